@@ -1,0 +1,2 @@
+from .capture import Capture as Capture
+from .errors import InputError as InputError

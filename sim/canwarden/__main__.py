@@ -1,0 +1,3 @@
+from canwarden.cli._main import main
+
+main()
