@@ -34,7 +34,8 @@ class Field(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
         words = values.astype(np.uint64) << np.uint64(self.shift)
         placed = words.byteswap() if self.big_endian else words
         mask = np.uint64(self.mask)
-        return (payloads & ~mask) | (placed & mask)
+        written: NDArray[np.uint64] = (payloads & ~mask) | (placed & mask)
+        return written
 
 
 class Counter(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
