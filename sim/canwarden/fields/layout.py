@@ -1,10 +1,14 @@
 """Records that describe the parts of a payload."""
 
+from collections.abc import Sequence
+from functools import cache
 from typing import Literal
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
+
+Role = Literal["signal", "code", "counter", "checksum", "noise"]
 
 
 class Field(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -37,6 +41,18 @@ class Field(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
         written: NDArray[np.uint64] = (payloads & ~mask) | (placed & mask)
         return written
 
+    def describe(self) -> str:
+        """The name or else the place, with bit 0 the lowest of byte 0: "bytes 2-3", "byte 4" or "bit 18"."""
+        if self.name:
+            return self.name
+        bits = [bit for bit in range(64) if self.mask >> bit & 1]
+        first, last = bits[0], bits[-1]
+        if self.shift % 8 == 0 and self.width % 8 == 0:
+            return f"byte {first // 8}" if self.width == 8 else f"bytes {first // 8}-{last // 8}"
+        if last - first + 1 == self.width:
+            return f"bit {first}" if self.width == 1 else f"bits {first}-{last}"
+        return f"{self.width} bits of bytes {first // 8}-{last // 8}"
+
 
 class Counter(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A field whose next value is always `(value + step) % modulus`."""
@@ -59,6 +75,35 @@ class Checksum(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_f
     constant: int
     polynomial: int = 0
 
+    def compute(self, payloads: NDArray[np.uint64], length: int) -> NDArray[np.int64]:
+        """The value that belongs in the field, for frames of `length` bytes."""
+        width = self.field.width
+        rest = payloads & ~np.uint64(self.field.mask)
+        if self.method == "crc8":
+            data = rest.view(np.uint8).reshape(-1, 8)
+            crc = np.zeros(len(payloads), dtype=np.uint8)
+            for byte in range(length):
+                if not self.field.mask >> 8 * byte & 0xFF:
+                    crc = _crc8_table(self.polynomial)[crc ^ data[:, byte]]
+            return crc.astype(np.int64) ^ self.constant
+        units = rest.view(np.int64) >> np.arange(0, 64, width)[:, None] & (1 << width) - 1
+        if self.method == "xor":
+            return np.asarray(np.bitwise_xor.reduce(units) ^ self.constant)
+        total = units.sum(axis=0) if self.method == "sum" else -units.sum(axis=0)
+        return np.asarray((total + self.constant) % (1 << width))
+
+    def mend(self, payloads: NDArray[np.uint64], length: int) -> NDArray[np.uint64]:
+        """Copies of the payloads in which the checksum is right."""
+        return self.field.write(payloads, self.compute(payloads, length))
+
+
+@cache
+def _crc8_table(polynomial: int) -> NDArray[np.uint8]:
+    table = np.arange(256)
+    for _ in range(8):
+        table = (table << 1 ^ (table >> 7) * polynomial) & 0xFF
+    return table.astype(np.uint8)
+
 
 class Layout(msgspec.Struct, frozen=True):
     """The parts of one ID's payload. No two overlap, and bits that never changed may be in none."""
@@ -68,3 +113,21 @@ class Layout(msgspec.Struct, frozen=True):
     counters: tuple[Counter, ...] = ()
     checksum: Checksum | None = None
     noise: tuple[Field, ...] = ()  # busy bits that follow no known rule
+
+    @property
+    def parts(self) -> list[tuple[Role, Field]]:
+        """Every field with its role, in the order of the payload."""
+        groups: dict[Role, Sequence[Field]] = {
+            "signal": self.signals,
+            "code": self.codes,
+            "counter": [counter.field for counter in self.counters],
+            "checksum": [self.checksum.field] if self.checksum else [],
+            "noise": self.noise,
+        }
+        parts = [(role, field) for role, fields in groups.items() for field in fields]
+        return sorted(parts, key=lambda part: part[1].mask)
+
+    @property
+    def mask(self) -> int:
+        """The bits that lie in any field."""
+        return sum(field.mask for _, field in self.parts)

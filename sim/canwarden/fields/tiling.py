@@ -1,0 +1,98 @@
+"""Cutting moving bits into the fields that describe their steps in the fewest bits.
+
+A number's steps are cheap to write down. Cut it at a carry and the upper part's steps are paid for twice;
+join it to a neighbour and each step of the upper one becomes a long number. So the shortest description
+has its cuts between the fields. Steps are taken modulo the field's size, which leaves the sign for later.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from canwarden.fields.history import History, bit_columns
+from canwarden.fields.layout import Field
+from canwarden.fields.windows import runs_of, window
+
+MAX_WIDTH = 24  # more bits than this hardly ever move in one number
+STEPS_PER_BIT = 150  # the sample has about this many flips of each bit, or all of a rare one's
+CLASS_COST_BITS = 2.0  # for naming a size of step that occurs
+FIELD_COST_BITS = -1.0  # a tie goes to the cut: a swallowed flag does more harm than a spare field
+CLASSES = 2 * (MAX_WIDTH + 1)  # a sign and a bit length
+
+
+@dataclass(frozen=True)
+class Tiling:
+    fields: list[Field]
+    cost_bits: float
+
+
+@dataclass(frozen=True, eq=False)
+class _Sample:
+    before: NDArray[np.uint64]
+    after: NDArray[np.uint64]
+    weights: NDArray[np.float64]  # how many steps each stands for
+
+
+def tile(history: History, free: int) -> tuple[Tiling, Tiling]:
+    """The best little-endian and the best big-endian fields for the bits of the mask `free`."""
+    sample = _sample(history, free)
+    return _tile(sample, free, big_endian=False), _tile(sample, free, big_endian=True)
+
+
+def _sample(history: History, free: int) -> _Sample:
+    """Thin out the common steps. The rare ones, which decide where a field's top is, all stay."""
+    flips = (history.before ^ history.after) & np.uint64(free)
+    rows = np.flatnonzero(flips)
+    flipped = bit_columns(flips[rows]).view(bool)
+    chance_of_bit = np.minimum(1, STEPS_PER_BIT / np.maximum(1, flipped.sum(axis=0))).astype(np.float32)
+    chances = (flipped * chance_of_bit).max(axis=1)
+    kept = np.random.default_rng(0).random(len(rows)) < chances
+    still = np.zeros(1, dtype=np.uint64)  # one step stands for all in which nothing moved
+    return _Sample(
+        np.append(history.before[rows[kept]], still),
+        np.append(history.after[rows[kept]], still),
+        np.append(1 / chances[kept], len(flips) - len(rows)).astype(np.float64),
+    )
+
+
+def _tile(sample: _Sample, free: int, big_endian: bool) -> Tiling:
+    before, after = sample.before, sample.after
+    if big_endian:
+        before, after = before.byteswap(), after.byteswap()
+    fields, total = [], 0.0
+    for run in runs_of(free, big_endian):
+        best = {run.stop: (0.0, 0)}  # from a shift to the top of the run: the cost, and the first width
+        for shift in reversed(run):
+            steps = ((after >> np.uint64(shift)) - (before >> np.uint64(shift))).astype(np.uint32)
+            costs = _costs(steps, sample.weights, min(MAX_WIDTH, run.stop - shift))
+            best[shift] = min((cost + best[shift + width][0], width) for width, cost in enumerate(costs, 1))
+        total += best[run.start][0]
+        shift = run.start
+        while shift < run.stop:
+            fields.append(window(shift, best[shift][1], big_endian))
+            shift += best[shift][1]
+    return Tiling(fields, total)
+
+
+def _costs(steps: NDArray[np.uint32], weights: NDArray[np.float64], widest: int) -> list[float]:
+    """For each width from 1, the bits needed to write the steps as a class and then the digits within it."""
+    total = weights.sum()
+    moved = np.flatnonzero(steps & np.uint32((1 << widest) - 1))
+    spare = np.arange(31, 31 - widest, -1, dtype=np.int32)[:, None]
+    wrapped = steps[moved].view(np.int32) << spare >> spare
+    bit_lengths = np.frexp(wrapped.astype(np.float32))[1]
+    classes = 2 * bit_lengths + (wrapped < 0) + CLASSES * np.arange(widest)[:, None]
+    counts = np.bincount(classes.ravel(), np.tile(weights[moved], widest), CLASSES * widest)
+    counts = counts.reshape(widest, CLASSES)[:, 2:]
+    lengths = np.arange(2, CLASSES) // 2
+    digits = np.where(lengths > np.arange(widest)[:, None], 0, lengths - 1)  # only one step is half a turn
+    still = total - counts.sum(axis=1)
+    choice = _n_log_n(total) - _n_log_n(still) - _n_log_n(counts).sum(axis=1)
+    table = (CLASS_COST_BITS * (counts > 0) + np.log2(1 + counts) / 2).sum(axis=1)
+    costs: list[float] = (choice + (counts * digits).sum(axis=1) + table + FIELD_COST_BITS).tolist()
+    return costs
+
+
+def _n_log_n(counts: NDArray[np.float64] | np.float64) -> NDArray[np.float64]:
+    return np.asarray(counts * np.log2(np.maximum(counts, 1)))
