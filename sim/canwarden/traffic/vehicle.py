@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from canwarden.capture.frames import US_PER_S, Capture
 from canwarden.errors import InputError
 from canwarden.traffic import bus
+from canwarden.traffic.attacks import field_limits
 from canwarden.traffic.messages import MESSAGES, SENDERS, Message, Signal
 from canwarden.traffic.motion import SAMPLE_HZ, Series, journey
-from canwarden.traffic.payloads import with_checksum
 
 MAX_DRIVE_S = 4 * 3600  # 13 million frames, which take about 2 GB to make
 _EVENT_REPEATS_US = (0, 30_000, 60_000)  # an event is sent three times, in case one frame is missed
@@ -75,13 +75,10 @@ def _payloads(
         raw = (quantities[field.name][samples] - signal.offset) / signal.scale
         if signal.noise:
             raw += rng.normal(0, signal.noise, len(raw)) * (raw != 0)  # a wheel at rest reads exactly zero
-        lowest = -(1 << field.width - 1) if field.signed else 0
-        payloads = field.write(
-            payloads, np.rint(raw).clip(lowest, lowest + (1 << field.width) - 1).astype(np.int64)
-        )
+        payloads = field.write(payloads, np.rint(raw).clip(*field_limits(field)).astype(np.int64))
     if counter := message.counter:
         counts = rng.integers(counter.modulus) + counter.step * np.arange(len(t_us))
         payloads = counter.field.write(payloads, counts % counter.modulus)
     if message.checksum:
-        payloads = with_checksum(message.checksum, payloads, message.length)
+        payloads = message.checksum.mend(payloads, message.length)
     return payloads
