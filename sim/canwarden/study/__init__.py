@@ -1,0 +1,1 @@
+"""Judging a detector: splits by recording, metrics, and the whole study."""
