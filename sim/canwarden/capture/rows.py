@@ -1,0 +1,77 @@
+"""What every reader produces: one row for each line or record of a file, frame or not."""
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from canwarden.errors import InputError
+
+MAX_CHANNELS = 64  # twice the largest loggers' count; it also keeps the codes of traits within 16 bits
+
+
+class Kind(Enum):
+    UNREADABLE = auto()
+    OTHER = auto()  # a known line that is no frame: a header, a comment, statistics
+    FRAME = auto()
+    FD_FRAME = auto()
+    BUS_ERROR = auto()
+
+
+class Traits(NamedTuple):
+    """The facts about a row that many rows share."""
+
+    kind: Kind
+    channel: str = ""
+    length: int = 0
+    extended: bool = False
+    remote: bool = False
+    label: bool | None = None
+
+
+class Block(NamedTuple):
+    """Consecutive rows."""
+
+    codes: NDArray[np.uint16]  # of each row's traits
+    t_us: NDArray[np.int64]
+    ids: NDArray[np.uint32]  # as written: SocketCAN's flags may be set
+    payloads: NDArray[np.uint64]
+
+    @classmethod
+    def unreadable(cls, count: int) -> "Block":
+        return cls(*(np.zeros(count, dtype) for dtype in _DTYPES))  # type: ignore[arg-type]
+
+
+_DTYPES = np.uint16, np.int64, np.uint32, np.uint64
+
+
+@dataclass
+class Rows:
+    """A file's rows so far. The columns grow in place, so a long log is never held twice."""
+
+    name: str
+    format: str
+    unit: str = "line"  # what a row is called in messages
+    times_are_steps: bool | None = False  # each from the row before; None if only the values can tell
+    start_us: int = 0  # what the times count from
+    ends_mid_line: bool = False
+    traits: dict[Traits, int] = field(default_factory=lambda: {Traits(Kind.UNREADABLE): 0})
+    _columns: list[bytearray] = field(default_factory=lambda: [bytearray() for _ in _DTYPES])
+
+    def code(self, traits: Traits) -> int:
+        if traits not in self.traits:
+            if len({known.channel for known in (*self.traits, traits)} - {""}) > MAX_CHANNELS:
+                raise InputError(f"{self.name}: has more than {MAX_CHANNELS} channels")
+            self.traits[traits] = len(self.traits)
+        return self.traits[traits]
+
+    def append(self, block: Block) -> None:
+        for column, values in zip(self._columns, block, strict=True):
+            column += values.data
+
+    def take(self) -> Block:
+        """Hand over all the rows."""
+        columns, self._columns = self._columns, []
+        return Block(*map(np.frombuffer, columns, _DTYPES))  # type: ignore[arg-type]
