@@ -5,7 +5,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from canwarden import traffic
 from canwarden.cli._main import main
+from canwarden.learning import learn
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
@@ -49,3 +51,15 @@ def cli(capsys):
         return Outcome(stop.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def model():
+    """The default detector for the built-in vehicle."""
+    return learn([traffic.drive(120, seed=1)])
+
+
+@pytest.fixture(scope="session")
+def drive():
+    """A clean drive that `model` has not seen."""
+    return traffic.drive(20, seed=2)

@@ -2,7 +2,8 @@
  *
  * The core is portable C99 with no hardware, heap, floating point or global state. The caller supplies
  * the time and the memory. `canwarden build` writes the two files that hold one vehicle's model:
- * cw_model.c, to compile, and cw_model.h, which completes `cw_detector` and defines CW_MODEL_HASH.
+ * cw_model.c, to compile beside cw_detector.c, and cw_model.h, which completes `cw_detector` and defines
+ * CW_MODEL_HASH.
  *
  *     #include "cw_model.h"
  *
@@ -78,10 +79,11 @@ typedef struct cw_detector cw_detector;
 /* Forget all traffic. Costs time in proportion to the size of the state. */
 void cw_init(cw_detector *detector, cw_mode mode);
 
-/* Judge the next frame. Costs constant time: there is no loop, recursion or division on its path. */
+/* Judge the next frame. Costs constant time: there is no loop or recursion on its path. */
 void cw_step(cw_detector *detector, const cw_frame *frame, cw_verdict *verdict);
 
-/* The CW_FEATURE_COUNT features of the last frame; those that the model does not read are zero. */
+/* The CW_FEATURE_COUNT features that the scorer was given for the last frame. Those that it does not
+ * read are zero, and so are all if the rules settled the frame without it. */
 const uint8_t *cw_features(const cw_detector *detector);
 
 #endif

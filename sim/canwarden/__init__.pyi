@@ -1,2 +1,10 @@
 from .capture import Capture as Capture
+from .capture import read as read
+from .capture import write as write
+from .detector import Alarm as Alarm
+from .detector import Detector as Detector
+from .detector import Scan as Scan
 from .errors import InputError as InputError
+from .learning import learn as learn
+from .model import Model as Model
+from .model import load_model as load_model

@@ -5,7 +5,7 @@ import importlib.util
 import os
 import subprocess
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -54,25 +54,37 @@ def zig(arguments: Sequence[str], cwd: Path) -> None:
         raise CompileError(result.stderr)
 
 
-def compile_cached(sources: Mapping[str, str], flags: Sequence[str], output_name: str) -> Path:
-    """Compile and link the `.c` files among `sources`, unless the cache holds an intact result."""
-    compiler = _zig_path().stat()
-    recipe = repr((sorted(sources.items()), flags, compiler.st_size))
-    product = cache_dir() / hashlib.sha256(recipe.encode()).hexdigest()[:24] / output_name
-    seal = product.with_name(f"{output_name}.sha256")
+def write_sources(sources: Mapping[str, str], folder: Path) -> None:
+    for name, text in sources.items():
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+
+
+def cached_product(recipe: object, name: str, make: Callable[[Path], None]) -> Path:
+    """The file that `make` leaves under `name` in a scratch folder, unless the cache has it intact."""
+    key = repr((recipe, _zig_path().stat().st_size))
+    product = cache_dir() / hashlib.sha256(key.encode()).hexdigest()[:24] / name
+    seal = product.with_name(f"{name}.sha256")
     if product.exists() and seal.exists() and seal.read_bytes() == _seal_of(product.read_bytes()):
         return product
-    with progress(f"compiling {output_name}"), TemporaryDirectory() as scratch:
-        for name, text in sources.items():
-            path = Path(scratch, name)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(text, encoding="utf-8")
-        units = [name for name in sources if name.endswith(".c")]
-        zig(["cc", *WARNINGS, "-I.", *flags, *units, "-o", output_name], cwd=Path(scratch))
-        built = Path(scratch, output_name).read_bytes()
+    with progress(f"compiling {name}"), TemporaryDirectory() as scratch:
+        make(Path(scratch))
+        built = Path(scratch, name).read_bytes()
     write_atomically(product, built)
     write_atomically(seal, _seal_of(built))
     return product
+
+
+def compile_cached(sources: Mapping[str, str], flags: Sequence[str], output_name: str) -> Path:
+    """Compile and link the `.c` files among `sources`."""
+
+    def make(scratch: Path) -> None:
+        write_sources(sources, scratch)
+        units = [name for name in sources if name.endswith(".c")]
+        zig(["cc", *WARNINGS, "-I.", *flags, *units, "-o", output_name], cwd=scratch)
+
+    return cached_product((sorted(sources.items()), list(flags)), output_name, make)
 
 
 def compile_host_library(sources: Mapping[str, str], name: str, flags: Sequence[str] = ()) -> Path:

@@ -1,0 +1,5 @@
+"""Learning a model from recordings."""
+
+from canwarden.learning.learn import learn
+
+__all__ = ["learn"]

@@ -1,0 +1,43 @@
+"""Decision trees over the integer features."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from canwarden.learning.examples import Examples
+from canwarden.model import FEATURES, Split, Tree
+from canwarden.model.scorer import Feature
+
+_MIN_LEAF_ROWS = 20
+
+
+def fit_trees(
+    examples: Examples, inputs: Sequence[Feature], count: int, depth: int, seed: int
+) -> tuple[Tree, ...]:
+    from sklearn.ensemble import RandomForestClassifier
+
+    if not examples.labels.any() or examples.labels.all():
+        return (0,)
+    forest = RandomForestClassifier(
+        n_estimators=count,
+        max_depth=depth,
+        min_samples_leaf=_MIN_LEAF_ROWS,
+        max_features=0.5 if count > 1 else None,
+        bootstrap=False,
+        random_state=seed,
+    )
+    columns = [FEATURES.index(feature) for feature in inputs]
+    forest.fit(examples.features[:, columns], examples.labels, sample_weight=examples.weights)
+    return tuple(_export(estimator.tree_, 0, inputs) for estimator in forest.estimators_)
+
+
+def _export(fitted: Any, node: int, inputs: Sequence[Feature]) -> Tree:
+    left, right = fitted.children_left[node], fitted.children_right[node]
+    if left < 0:
+        clean, attack = fitted.value[node, 0]
+        return round(255 * float(attack / (clean + attack)))
+    then, otherwise = _export(fitted, left, inputs), _export(fitted, right, inputs)
+    if then == otherwise:
+        return then
+    # On integers, `x <= 0.5` is `x <= 0`.
+    return Split(inputs[fitted.feature[node]], math.floor(fitted.threshold[node]), then, otherwise)
