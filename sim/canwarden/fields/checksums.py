@@ -15,11 +15,13 @@ from canwarden.fields.layout import Checksum, Field
 # SAE J1850, AUTOSAR, SMBus, Nissan, Maxim, WCDMA and DVB-S2
 CRC_POLYNOMIALS = (0x1D, 0x2F, 0x07, 0x85, 0x31, 0x9B, 0xD5)
 SCREEN_PAYLOADS = 48  # enough to dismiss nearly every wrong rule cheaply
+MIN_SCREEN_SHARE = 0.6  # forged payloads weigh more among the distinct ones than among the frames
 MIN_PAYLOADS = 4  # a 2-bit counter's worth; fewer distinct payloads fit anything
 PROOF_PAYLOADS = 40  # more than a 4-bit counter and a flag give
 PROOF_UNITS = 2  # with one other unit moving, a copy of it looks just like a sum
 MAX_BROKEN_SHARE = 0.02  # room for forged frames
 MAX_BROKEN_STEPS = 2  # a rule that stays broken from frame to frame misses part of the truth
+MIN_FOLLOW_SHARE = 0.6  # a checksum moves with the payload, except when two changes cancel
 WITNESS_IDS = 2  # so many IDs with a proven rule show the maker's habit
 
 
@@ -78,7 +80,7 @@ def _fitting_rules(history: History) -> list[Checksum]:
     fitting = []
     for bare in _rules(history.length, history.moving):
         tally = np.bincount(_constants(bare, screen, history.length))
-        if tally.max() < 0.75 * len(screen):
+        if tally.max() < MIN_SCREEN_SHARE * len(screen):
             continue
         rule = replace(bare, constant=int(tally.argmax()))
         broken = rule.compute(history.payloads, history.length) != rule.field.read(history.payloads)
@@ -95,12 +97,19 @@ def _constants(bare: Checksum, payloads: NDArray[np.uint64], length: int) -> NDA
     return (stated - computed) % (1 << bare.field.width)
 
 
-def _likelihood(rule: Checksum, history: History) -> tuple[int, float, bool, bool, int]:
+def _likelihood(rule: Checksum, history: History) -> tuple[bool, bool, int, float, int]:
     """An xor or a negated sum holds for every unit alike; the checksum is the one that any change moves."""
     flips = history.before ^ history.after
-    follows = np.count_nonzero(flips & np.uint64(rule.field.mask)) / max(1, np.count_nonzero(flips))
-    spills = (rule.field.mask & history.moving).bit_count()
-    return spills, round(follows * 2) / 2, _at_an_end(rule, history.length), follows, rule.field.shift
+    changes = flips[flips != 0]
+    follows = int(np.count_nonzero(changes & np.uint64(rule.field.mask))) / max(1, len(changes))
+    moving_bits = (rule.field.mask & history.moving).bit_count()
+    return (
+        follows > MIN_FOLLOW_SHARE,
+        _at_an_end(rule, history.length),
+        moving_bits,
+        round(follows, 1),
+        rule.field.shift,
+    )
 
 
 def _is_proven(rules: list[Checksum], history: History) -> bool:

@@ -5,14 +5,15 @@ from numpy.typing import NDArray
 
 from canwarden.fields.history import History, bit_columns
 from canwarden.fields.layout import Counter, Field
-from canwarden.fields.windows import runs_of, window
+from canwarden.fields.windows import bits_above, runs_of, window
 
 MIN_STEPS = 24  # a random 2-bit field does not keep one step for this long
-MAX_WIDTH = 8  # wider counters seldom wrap in a log; their low byte is a counter too
+MAX_WIDTH = 8  # wider counters seldom wrap in a log, so they pass as signals
 NEXT_FRAME_PERIODS = 1.5  # a longer step has probably lost a frame
 MIN_OBEYED_SHARE = 0.9  # the rest is left for lost frames that the timestamps hide
 MAX_HELD_SHARE = 0.02  # a value that rests is a total, such as distance
 MIN_LOW_BIT_FLIP_SHARE = 0.6  # the low bit flips every time, or two times in three when counting to three
+CARRY_SHARE = 0.75  # a carry flips the next bit at every wrap, and at no other time
 MIN_TURNS = 2  # one wrap could be a reset
 
 
@@ -22,7 +23,7 @@ def find_counters(history: History, free: int) -> list[Counter]:
     before, after = history.before[prompt], history.after[prompt]
     if len(before) < MIN_STEPS:
         return []
-    flip_shares = bit_columns((before ^ after)[:: 1 + len(before) // 2000 * 2]).mean(axis=0)
+    flip_shares = bit_columns(before ^ after).mean(axis=0)
     found = set()
     for big_endian in (False, True):
         for run in runs_of(free, big_endian):
@@ -30,9 +31,11 @@ def find_counters(history: History, free: int) -> list[Counter]:
                 if flip_shares[window(shift, 1, big_endian).shift] < MIN_LOW_BIT_FLIP_SHARE:
                     continue
                 for width in range(2, min(MAX_WIDTH, run.stop - shift) + 1):
-                    found.add(_as_counter(window(shift, width, big_endian), before, after))
+                    counter = _as_counter(window(shift, width, big_endian), before, after)
+                    if counter and not _carries(counter, free, before, after):
+                        found.add(counter)
     counters: list[Counter] = []
-    for counter in sorted(filter(None, found), key=_rank):
+    for counter in sorted(found, key=_rank):
         if not any(counter.field.mask & other.field.mask for other in counters):
             counters.append(counter)
     return counters
@@ -45,9 +48,9 @@ def _rank(counter: Counter) -> tuple[int, bool, int, bool]:
 def _as_counter(field: Field, before: NDArray[np.uint64], after: NDArray[np.uint64]) -> Counter | None:
     old, new = field.read(before), field.read(after)
     visits = np.bincount(old)
-    usual = np.flatnonzero(visits > visits.max() / 4)  # a start-up or forged value is not part of the cycle
+    usual = np.flatnonzero(visits > np.median(visits[old]) / 4)  # start-up and forged values are rare
     modulus = int(usual[-1]) + 1
-    if len(usual) < max(3, modulus) or modulus <= 1 << (field.width - 1):
+    if len(usual) < max(3, MIN_OBEYED_SHARE * modulus) or modulus <= 1 << (field.width - 1):
         return None
     tally = np.bincount((new - old) % modulus)
     step = int(tally.argmax())
@@ -58,3 +61,13 @@ def _as_counter(field: Field, before: NDArray[np.uint64], after: NDArray[np.uint
     if obeyed_from.sum() < MIN_TURNS * modulus or np.any(2 * obeyed_from < visits[:modulus]):
         return None
     return Counter(field, step, modulus)
+
+
+def _carries(counter: Counter, free: int, before: NDArray[np.uint64], after: NDArray[np.uint64]) -> bool:
+    """Whether a wrap carries into a bit above. Then these are the low digits of a clock or a total."""
+    field = counter.field
+    moves = field.read(after) - field.read(before)
+    wraps = moves < 0 if 2 * counter.step <= counter.modulus else moves > 0
+    flips = (before ^ after) & np.uint64(free & bits_above(field))
+    at_wraps, elsewhere = bit_columns(flips[wraps]).mean(axis=0), bit_columns(flips[~wraps]).mean(axis=0)
+    return bool(np.any(at_wraps - elsewhere > CARRY_SHARE))

@@ -9,9 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from canwarden.capture.frames import Capture
+from canwarden.fields.layout import Field
 
 MAX_FRAMES = 4_000_000  # half an hour of a busy bus; more is sampled, which bounds time and memory
 RUN_FRAMES = 50_000  # about 25 s of a busy bus, so that slow IDs still make steps within a run
+MIN_RUN_FRAMES = 2  # an ID needs a step to show anything, and fuzzing leaves thousands that have none
 LONG_GAP_PERIODS = 3.5  # a step may span two lost frames, and no more
 LONG_GAP_FLOOR_US = 50_000  # USB loggers stamp frames in batches, so shorter gaps say little
 QUIET_FLIP_SHARE = 0.05  # a bit that flips less often than this is quiet
@@ -40,14 +42,20 @@ class History:
         """A mask of the bits that took both values."""
         return int(np.bitwise_or.reduce(self.payloads ^ self.payloads[:1]))
 
+    def differences(self, field: Field) -> NDArray[np.int64]:
+        """By how much a field's value changes in each step."""
+        return field.read(self.after) - field.read(self.before)
+
 
 def histories(captures: Sequence[Capture]) -> dict[int, History]:
     """The history of each ID, without labelled attacks and frames that look forged. The IDs ascend."""
     pieces = defaultdict(list)
     for run in _runs(captures):
         genuine = run.without_attacks()
+        genuine = genuine[~genuine.remote]
         for can_id, rows in genuine.rows_by_id().items():
-            pieces[can_id].append(genuine[rows[~genuine.remote[rows]]])
+            if len(rows) >= MIN_RUN_FRAMES:
+                pieces[can_id].append(genuine[rows])
     return {can_id: _join(pieces[can_id]) for can_id in sorted(pieces)}
 
 
@@ -71,7 +79,7 @@ def _runs(captures: Sequence[Capture]) -> Iterator[Capture]:
 
 def _join(pieces: list[Capture]) -> History:
     lengths = np.concatenate([piece.lengths for piece in pieces])
-    length = int(np.bincount(lengths, minlength=1).argmax())
+    length = int(np.bincount(lengths).argmax())
     payloads = np.concatenate([piece.payloads for piece in pieces])
     rows = np.flatnonzero(lengths == length)
     rows = rows[~_spikes(payloads[rows])]

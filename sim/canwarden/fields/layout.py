@@ -112,7 +112,7 @@ class Layout(msgspec.Struct, frozen=True):
     codes: tuple[Field, ...] = ()  # flags and small enumerations that hold a value for a while
     counters: tuple[Counter, ...] = ()
     checksum: Checksum | None = None
-    noise: tuple[Field, ...] = ()  # busy bits that follow no known rule
+    noise: tuple[Field, ...] = ()  # bits that jump about and follow no known rule
 
     @property
     def parts(self) -> list[tuple[Role, Field]]:

@@ -6,6 +6,7 @@ has its cuts between the fields. Steps are taken modulo the field's size, which 
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +17,11 @@ from canwarden.fields.windows import runs_of, window
 
 MAX_WIDTH = 24  # more bits than this hardly ever move in one number
 STEPS_PER_BIT = 150  # the sample has about this many flips of each bit, or all of a rare one's
-CLASS_COST_BITS = 2.0  # for naming a size of step that occurs
-FIELD_COST_BITS = -1.0  # a tie goes to the cut: a swallowed flag does more harm than a spare field
+CLASS_COST_BITS = 1.0  # for naming a size of step that occurs
+CUT_COST_BITS = 2.0  # for a cut within a byte, where makers cut less often than between bytes
+BUSY_FLIP_SHARE = 0.1  # bits that flip this often are the noisy end of a field, seldom its top
+BUSY_CUT_COST_BITS = 0.5  # for each flip beside a cut between busy bits; joining true neighbours costs more
+BUSY_BYTE_CUT_COST_BITS = 0.3  # the same between bytes, where an unknown checksum may start
 CLASSES = 2 * (MAX_WIDTH + 1)  # a sign and a bit length
 
 
@@ -60,19 +64,32 @@ def _tile(sample: _Sample, free: int, big_endian: bool) -> Tiling:
     before, after = sample.before, sample.after
     if big_endian:
         before, after = before.byteswap(), after.byteswap()
+    cut_costs = _cut_costs(before ^ after, sample.weights)
     fields, total = [], 0.0
     for run in runs_of(free, big_endian):
         best = {run.stop: (0.0, 0)}  # from a shift to the top of the run: the cost, and the first width
         for shift in reversed(run):
             steps = ((after >> np.uint64(shift)) - (before >> np.uint64(shift))).astype(np.uint32)
             costs = _costs(steps, sample.weights, min(MAX_WIDTH, run.stop - shift))
-            best[shift] = min((cost + best[shift + width][0], width) for width, cost in enumerate(costs, 1))
+            cut = cut_costs[shift] if shift > run.start else 0.0
+            options = [(cut + cost + best[shift + width][0], width) for width, cost in enumerate(costs, 1)]
+            best[shift] = min(options)
         total += best[run.start][0]
         shift = run.start
         while shift < run.stop:
             fields.append(window(shift, best[shift][1], big_endian))
             shift += best[shift][1]
     return Tiling(fields, total)
+
+
+def _cut_costs(flips: NDArray[np.uint64], weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The price of a cut below each bit. Noise is as cheap in pieces as whole, so this keeps it whole."""
+    counts = weights @ bit_columns(flips)
+    shared = np.minimum(counts, np.roll(counts, 1))
+    shared[shared < BUSY_FLIP_SHARE * weights.sum()] = 0
+    return np.where(
+        np.arange(64) % 8, CUT_COST_BITS + BUSY_CUT_COST_BITS * shared, BUSY_BYTE_CUT_COST_BITS * shared
+    )
 
 
 def _costs(steps: NDArray[np.uint32], weights: NDArray[np.float64], widest: int) -> list[float]:
@@ -90,9 +107,9 @@ def _costs(steps: NDArray[np.uint32], weights: NDArray[np.float64], widest: int)
     still = total - counts.sum(axis=1)
     choice = _n_log_n(total) - _n_log_n(still) - _n_log_n(counts).sum(axis=1)
     table = (CLASS_COST_BITS * (counts > 0) + np.log2(1 + counts) / 2).sum(axis=1)
-    costs: list[float] = (choice + (counts * digits).sum(axis=1) + table + FIELD_COST_BITS).tolist()
+    costs: list[float] = (choice + (counts * digits).sum(axis=1) + table).tolist()
     return costs
 
 
-def _n_log_n(counts: NDArray[np.float64] | np.float64) -> NDArray[np.float64]:
+def _n_log_n(counts: NDArray[Any] | np.float64) -> NDArray[np.float64]:
     return np.asarray(counts * np.log2(np.maximum(counts, 1)))

@@ -17,3 +17,10 @@ def window(shift: int, width: int, big_endian: bool, signed: bool = False) -> Fi
     if big_endian and bit + width <= 8:
         return Field(8 * (7 - byte) + bit, width, signed=signed)
     return Field(shift, width, big_endian, signed)
+
+
+def bits_above(field: Field) -> int:
+    """A mask of the bit that would come next above a field's top bit, in each byte order."""
+    top = window(field.shift + field.width - 1, 1, field.big_endian).shift
+    above = [top + 1, top - 15] if top % 8 == 7 else [top + 1]
+    return sum(1 << bit for bit in above if 0 <= bit < 64)
