@@ -6,7 +6,9 @@ from dataclasses import replace
 from itertools import chain
 
 from canwarden.capture import formats
+from canwarden.capture.blf import read_blf
 from canwarden.capture.grammar import TextFormat, matcher
+from canwarden.capture.mdf import read_mdf
 from canwarden.capture.options import ReadOptions
 from canwarden.capture.rows import Kind, Rows
 from canwarden.capture.source import Source, Stream
@@ -24,10 +26,10 @@ def read_rows(source: Source, options: ReadOptions) -> Rows:
     with source.open() as stream:
         pieces = _with_progress(stream)
         first = next(pieces, b"")
-        if first.startswith((b"LOGG", b"MDF     ", b"UnFinMF ")):
-            from canwarden.capture.binary import read_binary
-
-            return read_binary(stream, first, pieces)
+        if first.startswith(b"LOGG") and b"\0" in first[:8]:
+            return read_blf(stream, chain([first], pieces))
+        if first.startswith((b"MDF     ", b"UnFinMF ")):
+            return read_mdf(stream, chain([first], pieces))
         if b"\n" not in first:  # old Macintosh line ends, which Excel still offers
             first, pieces = first.replace(b"\r", b"\n"), (piece.replace(b"\r", b"\n") for piece in pieces)
         form = _text_format(stream.name, first, options)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 EXTENDED = 0x8000_0000  # set in a 29-bit ID, as in SocketCAN, so that it differs from the 11-bit one
+MAX_STANDARD_ID = 0x7FF
 US_PER_S = 1_000_000
 
 

@@ -29,6 +29,7 @@ _FD_LENGTHS = {12, 16, 20, 24, 32, 48, 64}
 _MAX_LENGTH_CODE = 15  # in a classic frame, every code from 8 up means 8 bytes
 _EPOCH = date(1970, 1, 1)
 _TOKEN = re.compile(rb"(?:0x)?([0-9a-f]+)", re.IGNORECASE)
+_BYTE_DIGITS = {2: 8, 10: 3, 16: 2}  # by base
 
 Digits = Sequence[int]  # the columns of a number's digits, highest first
 Numbers = Any  # an int for one line, or an array of uint64 for many: the same arithmetic serves both
@@ -70,7 +71,7 @@ class Line:
 
     def variable_columns(self) -> dict[int, list[int]]:
         """The columns in which a line of the same shape may have another digit, by base."""
-        columns: dict[int, list[int]] = {2: [], 10: [], 16: []}
+        columns: dict[int, list[int]] = {2: [], 10: [], 16: [], 64: []}
         for name in ("whole", "fraction", "hour", "minute"):
             columns[10] += self._digits(name)
         columns[self.form.id_base] += self._digits("id")
@@ -118,7 +119,10 @@ class Line:
 
     def _data_bytes(self) -> list[Digits]:
         tokens = self._tokens("data")
-        width = {2: 8, 10: 3, 16: 2}[self.form.data_base]
+        if self.form.data_base == 64:  # each byte lies across two digits
+            digits = self._digits("data")
+            return [digits[4 * byte // 3 :][:2] for byte in range(3 * len(digits) // 4)]
+        width = _BYTE_DIGITS[self.form.data_base]
         if len(tokens) == 1 and not self.form.padded and self.form.data_base != 10:
             if len(tokens[0]) % width:
                 raise ValueError("the data ends within a byte")
@@ -136,6 +140,8 @@ class Line:
         payloads, valid = 0, True
         for index, byte in enumerate(data):
             value = number(byte, base)
+            if base == 64:
+                value = value >> 4 - 2 * (index % 3) & 0xFF
             payloads, valid = payloads | value << 8 * (7 - index), valid & (value < 256)
         return payloads, valid
 
@@ -170,6 +176,8 @@ class Line:
     def _tokens(self, name: str) -> list[Digits]:
         if name not in self.groups:
             return []
+        if name == "data" and self.form.data_base == 64:
+            return [self._digits(name)]
         return [range(*token.span(1)) for token in _TOKEN.finditer(self.match.string, *self.match.span(name))]
 
 

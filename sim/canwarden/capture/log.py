@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from canwarden.capture.detect import read_rows
-from canwarden.capture.frames import EXTENDED, Capture, format_id
+from canwarden.capture.frames import EXTENDED, MAX_STANDARD_ID, Capture, format_id
 from canwarden.capture.options import ReadOptions
 from canwarden.capture.rows import Block, Kind, Rows, Traits
 from canwarden.capture.source import Source
@@ -18,7 +18,6 @@ from canwarden.errors import InputError
 
 logger = logging.getLogger(__name__)
 
-_MAX_STANDARD_ID = 0x7FF
 _ERROR_FLAG = 0x2000_0000  # SocketCAN's, as is EXTENDED
 _REMOTE_FLAG = 0x4000_0000
 _LISTED_LINES = 5
@@ -53,7 +52,7 @@ def read_log(source: Source, options: ReadOptions) -> Log:
     skipped = _report_skipped(rows, block.codes, counts)
 
     def is_chosen(traits: Traits) -> bool:
-        return traits.channel in (channel, "")
+        return options.channel is None or traits.channel in (channel, "")
 
     def total(kind: Kind) -> int:
         return sum(count for traits, count in counts.items() if traits.kind is kind and is_chosen(traits))
@@ -185,7 +184,7 @@ def _capture(rows: Rows, block: Block) -> Capture:
         return values[block.codes] if values.any() else np.zeros(len(block.codes), dtype)
 
     ids, extended = block.ids, column("extended", bool)
-    too_wide = (ids > _MAX_STANDARD_ID) & ~extended
+    too_wide = (ids > MAX_STANDARD_ID) & ~extended
     if count := np.count_nonzero(too_wide):
         example = format_id(int(ids[too_wide.argmax()]))
         logger.info(f"{rows.name}: {count} frame(s) have an ID above 0x7FF ({example}), taken as 29-bit")

@@ -29,8 +29,7 @@ def road_labels(source: Source, capture: Capture) -> NDArray[np.bool_] | None:
     metadata = source.sibling(METADATA_NAME)
     if metadata is None:
         return None
-    with metadata.open() as stream:
-        content = stream.file.read(_MAX_METADATA_BYTES)
+    content = metadata.read_bytes(_MAX_METADATA_BYTES).decode("utf-8-sig", errors="replace")
     try:
         entry = msgspec.json.decode(content, type=dict[str, msgspec.Raw]).get(source.stem, b"{}")
         injection = msgspec.json.decode(entry, type=_Injection)

@@ -1,7 +1,9 @@
 """What every reader produces: one row for each line or record of a file, frame or not."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +12,7 @@ from numpy.typing import NDArray
 from canwarden.errors import InputError
 
 MAX_CHANNELS = 64  # twice the largest loggers' count; it also keeps the codes of traits within 16 bits
+_RECORDS_AT_ONCE = 1 << 12
 
 
 class Kind(Enum):
@@ -29,6 +32,9 @@ class Traits(NamedTuple):
     extended: bool = False
     remote: bool = False
     label: bool | None = None
+
+
+Record = tuple[Traits, int, int, int]  # one row: with its time, ID and payload
 
 
 class Block(NamedTuple):
@@ -70,6 +76,12 @@ class Rows:
     def append(self, block: Block) -> None:
         for column, values in zip(self._columns, block, strict=True):
             column += values.data
+
+    def extend(self, records: Iterable[Record]) -> None:
+        remaining = iter(records)
+        while batch := list(islice(remaining, _RECORDS_AT_ONCE)):
+            traits, *numbers = zip(*batch, strict=True)
+            self.append(Block(*map(np.array, [list(map(self.code, traits)), *numbers], _DTYPES)))
 
     def take(self) -> Block:
         """Hand over all the rows."""

@@ -77,6 +77,13 @@ class Source:
         with zipfile.ZipFile(self.path) as archive:
             return type(self)(self.path, member) if member in archive.namelist() else None
 
+    def read_bytes(self, limit_bytes: int) -> bytes:
+        with self.open() as stream:
+            content = stream.file.read(limit_bytes + 1)
+        if len(content) > limit_bytes:
+            raise InputError(f"{self}: is larger than the limit of {limit_bytes >> 20} MiB")
+        return content
+
     @contextmanager
     def open(self) -> Iterator[Stream]:
         try:

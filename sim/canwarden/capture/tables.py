@@ -118,10 +118,7 @@ def read_table(path: StrPath, required: Sequence[str]) -> Table:
 
 
 def _read_text(path: StrPath) -> str:
-    with Source(Path(path)).open() as stream:
-        content = stream.file.read(MAX_TABLE_BYTES + 1)
-    if len(content) > MAX_TABLE_BYTES:
-        raise InputError(f"{path}: is larger than the {MAX_TABLE_BYTES >> 20} MiB that a table may be")
+    content = Source(Path(path)).read_bytes(MAX_TABLE_BYTES)
     try:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:

@@ -5,6 +5,7 @@ format's regular expressions. That says which columns hold which digits, and num
 all the lines that agree with it everywhere else. Lines of rare shapes are read one at a time.
 """
 
+import string
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
@@ -21,6 +22,9 @@ MAX_LINES_WITHOUT_TIME = 1_000_000  # headers, comments and empty lines
 _WORTHWHILE_LINES = 8  # fewer of one shape are read sooner one at a time
 _PATIENCE = 16  # rare shapes to try among lines of one length, before reading the rest one at a time
 _BATCH_LINES = 1 << 14  # their columns fit the processor's cache
+_HEX_VALUES = bytes.maketrans(string.hexdigits.encode(), bytes([*range(16), *range(10, 16)]))
+_BASE_64_DIGITS = string.ascii_uppercase + string.ascii_lowercase + string.digits + "+/"
+_BASE_64_VALUES = bytes.maketrans(_BASE_64_DIGITS.encode(), bytes(range(64)))
 
 Bytes = NDArray[np.uint8]
 Indices = NDArray[np.intp]
@@ -137,8 +141,10 @@ def _same_shape(first: Line, columns: Bytes) -> NDArray[np.bool_]:
         fixed[variable] = False
         characters = columns[variable]
         is_digit = characters - ord("0") < min(base, 10)
-        if base == 16:
-            is_digit |= (characters | 0x20) - ord("a") < 6
+        if base > 10:
+            is_digit |= (characters | 0x20) - ord("a") < (6 if base == 16 else 26)
+        if base == 64:
+            is_digit |= (characters == ord("+")) | (characters == ord("/"))
         alike &= is_digit.all(axis=0)
     characters = columns[fixed]
     alike &= (characters == characters[:, :1]).all(axis=0)
@@ -146,7 +152,10 @@ def _same_shape(first: Line, columns: Bytes) -> NDArray[np.bool_]:
 
 
 def _number_in_line(text: bytes, digits: Digits, base: int) -> Numbers:
-    return int(bytes([text[column] for column in digits]), base) if digits else 0
+    values, number = _BASE_64_VALUES if base == 64 else _HEX_VALUES, 0
+    for column in digits:
+        number = number * base + values[text[column]]
+    return number
 
 
 def _number_in_columns(columns: Bytes, digits: Digits, base: int) -> Numbers:
@@ -154,7 +163,7 @@ def _number_in_columns(columns: Bytes, digits: Digits, base: int) -> Numbers:
     if not digits:
         return 0
     characters = columns[list(digits)]
-    values = characters & 0xF
+    values = np.frombuffer(_BASE_64_VALUES, np.uint8).take(characters) if base == 64 else characters & 0xF
     if base == 16:
         values += 9 * (characters >= ord("A")).view(np.uint8)
     while len(values) > 1:

@@ -2,6 +2,7 @@
 
 import gzip
 import logging
+import string
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import IO, TYPE_CHECKING, cast
 
 import numpy as np
 
+from canwarden.capture.blf import write_blf
 from canwarden.capture.frames import EXTENDED, US_PER_S, Capture
 from canwarden.errors import InputError
 from canwarden.files import StrPath, atomic_path
@@ -47,7 +49,7 @@ def _open(path: Path) -> IO[bytes]:
     return path.open("wb")
 
 
-def chunks(capture: Capture) -> Iterator[Capture]:
+def _chunks(capture: Capture) -> Iterator[Capture]:
     """The capture in parts, with the progress of writing them shown."""
     with progress("Writing", total=len(capture)) as advance:
         for start in range(0, len(capture), _CHUNK_FRAMES):
@@ -77,15 +79,11 @@ def _write_asc(capture: Capture, file: IO[bytes]) -> None:
 
 
 def _write_blf(capture: Capture, file: IO[bytes]) -> None:
-    from canwarden.capture.binary import write_blf
-
-    write_blf(chunks(capture), file)
+    write_blf(_chunks(capture), int(capture.t_us[0]) if len(capture) else 0, file)
 
 
 def _write_lines(capture: Capture, file: IO[bytes], template: str, start_us: int = 0) -> None:
     """Write a line for each frame, with the fields that the template names."""
-    import string
-
     import polars as pl
 
     fields = _fields(start_us)
@@ -94,7 +92,7 @@ def _write_lines(capture: Capture, file: IO[bytes], template: str, start_us: int
         for text, name, _, _ in string.Formatter().parse(template + "\n")
         for part in ([pl.lit(text), fields[name]] if name else [pl.lit(text)])
     ]
-    for chunk in chunks(capture):
+    for chunk in _chunks(capture):
         columns = {
             "t_us": chunk.t_us,
             "id": _hex(chunk.ids & (EXTENDED - 1), ">u4"),
