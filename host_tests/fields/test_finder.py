@@ -91,6 +91,11 @@ def test_a_signal_gets_the_resting_bits_at_the_top_of_its_byte():
     assert layout_of(pack((speed, 1000 + 900 * WAVE))).signals == (speed,)
 
 
+def test_a_signal_that_moves_in_coarse_quanta_stays_whole():
+    speed = Field(48, 16, big_endian=True)
+    assert layout_of(pack((speed, 127 * np.round(250 + 200 * WAVE)))).signals == (speed,)
+
+
 @pytest.mark.parametrize(("width", "step", "modulus"), [(2, 1, 4), (4, 1, 15), (4, 15, 16), (8, 3, 256)])
 def test_counters(width, step, modulus):
     field = Field(8, width)

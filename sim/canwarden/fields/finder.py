@@ -7,11 +7,13 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from canwarden.capture.frames import Capture
+from canwarden.fields.carries import rejoin
 from canwarden.fields.checksums import Finding, find_checksums
 from canwarden.fields.counters import find_counters
 from canwarden.fields.history import History, histories
 from canwarden.fields.layout import Field, Layout
 from canwarden.fields.tiling import Tiling, tile
+from canwarden.fields.windows import window
 from canwarden.progress import progress
 
 HABIT_BITS = 24.0  # the saving that it takes for one message to go against its vehicle's byte order
@@ -39,7 +41,9 @@ def find_layouts(captures: Sequence[Capture]) -> dict[int, Layout]:
     layouts = dict.fromkeys(sorted(ids), Layout())
     for can_id, (little, big) in tilings.items():
         cheaper = big if big.cost_bits - habit_bits < little.cost_bits else little
-        layouts[can_id] = _sort_fields(cheaper.fields, by_id[can_id], ruled[can_id])
+        joined = rejoin(cheaper.fields, by_id[can_id])
+        fields = [window(field.shift, field.width, field.big_endian) for field in joined]
+        layouts[can_id] = _sort_fields(fields, by_id[can_id], ruled[can_id])
     return layouts
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from canwarden.fields.history import History, bit_columns
 from canwarden.fields.layout import Field
-from canwarden.fields.windows import runs_of, window
+from canwarden.fields.windows import runs_of
 
 MAX_WIDTH = 24  # more bits than this hardly ever move in one number
 STEPS_PER_BIT = 150  # the sample has about this many flips of each bit, or all of a rare one's
@@ -27,7 +27,7 @@ CLASSES = 2 * (MAX_WIDTH + 1)  # a sign and a bit length
 
 @dataclass(frozen=True)
 class Tiling:
-    fields: list[Field]
+    fields: list[Field]  # ascending, and all spelled in the tiling's byte order
     cost_bits: float
 
 
@@ -77,7 +77,7 @@ def _tile(sample: _Sample, free: int, big_endian: bool) -> Tiling:
         total += best[run.start][0]
         shift = run.start
         while shift < run.stop:
-            fields.append(window(shift, best[shift][1], big_endian))
+            fields.append(Field(shift, best[shift][1], big_endian))
             shift += best[shift][1]
     return Tiling(fields, total)
 
@@ -105,11 +105,13 @@ def _costs(steps: NDArray[np.uint32], weights: NDArray[np.float64], widest: int)
     lengths = np.arange(2, CLASSES) // 2
     digits = np.where(lengths > np.arange(widest)[:, None], 0, lengths - 1)  # only one step is half a turn
     still = total - counts.sum(axis=1)
-    choice = _n_log_n(total) - _n_log_n(still) - _n_log_n(counts).sum(axis=1)
+    choice = entropy_bits(np.column_stack([still, counts]))
     table = (CLASS_COST_BITS * (counts > 0) + np.log2(1 + counts) / 2).sum(axis=1)
     costs: list[float] = (choice + (counts * digits).sum(axis=1) + table).tolist()
     return costs
 
 
-def _n_log_n(counts: NDArray[Any] | np.float64) -> NDArray[np.float64]:
-    return np.asarray(counts * np.log2(np.maximum(counts, 1)))
+def entropy_bits(counts: NDArray[Any]) -> NDArray[np.float64]:
+    """The bits that it takes to write down symbols that occur so often, for each row of counts."""
+    total = np.maximum(counts.sum(axis=-1, keepdims=True), 1)
+    return np.asarray((counts * np.log2(total / np.maximum(counts, 1))).sum(axis=-1))

@@ -11,12 +11,12 @@ def runs_of(mask: int, big_endian: bool) -> list[range]:
     return [range(start, end) for start, end in zip(starts, ends, strict=True)]
 
 
-def window(shift: int, width: int, big_endian: bool, signed: bool = False) -> Field:
+def window(shift: int, width: int, big_endian: bool) -> Field:
     """A field in its one spelling: within a single byte there is no byte order, so it is little-endian."""
     byte, bit = divmod(shift, 8)
     if big_endian and bit + width <= 8:
-        return Field(8 * (7 - byte) + bit, width, signed=signed)
-    return Field(shift, width, big_endian, signed)
+        return Field(8 * (7 - byte) + bit, width)
+    return Field(shift, width, big_endian)
 
 
 def bits_above(field: Field) -> int:
