@@ -11,11 +11,11 @@ from sklearn import metrics as sklearn_metrics
 from canwarden.study.metrics import Confusion, Episode, FalseAlarms, episodes, false_alarms, score
 from canwarden.traffic.edits import new_frames
 
-Alarm = namedtuple("Alarm", "start_s can_id")
+Alarm = namedtuple("Alarm", "start_s can_id other_ids", defaults=[()])
 
 
 def two_attacks():
-    """100 s of IDs 1 and 2 at 10 Hz each. Every other frame of 1 is forged from 10 to 20 s, and of 2 from 50."""
+    """100 s of IDs 1 and 2 at 10 Hz each. Every other frame of 1 is forged from 10 s, and of 2 from 50 s."""
     rows = np.arange(2001)
     capture = new_frames(rows * 50_000, 1 + rows % 2, 8, 0, attack=False)
     first, second = (rows % 4 == 0) & (rows >= 200) & (rows <= 400), (rows % 4 == 1) & (rows // 100 == 10)

@@ -7,7 +7,7 @@ from canwarden.study import splits, trials
 from canwarden.traffic import drive
 from canwarden.traffic.edits import new_frames
 
-Alarm = namedtuple("Alarm", "start_s can_id")
+Alarm = namedtuple("Alarm", "start_s can_id other_ids", defaults=[()])
 DRIVE = drive(60, seed=5)
 
 

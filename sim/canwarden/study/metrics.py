@@ -22,6 +22,8 @@ class AlarmLike(Protocol):
     def start_s(self) -> float: ...
     @property
     def can_id(self) -> int: ...
+    @property
+    def other_ids(self) -> tuple[int, ...]: ...
 
 
 def ratio(part: float, whole: float) -> float:
@@ -149,7 +151,8 @@ def latency_s(attack: Episode, alarms: Iterable[AlarmLike], grace_s: float = AFT
     starts = [
         alarm.start_s
         for alarm in alarms
-        if alarm.can_id in attack.can_ids and attack.start_s <= alarm.start_s <= attack.end_s + grace_s
+        if attack.start_s <= alarm.start_s <= attack.end_s + grace_s
+        and attack.can_ids.intersection((alarm.can_id, *alarm.other_ids))
     ]
     return min(starts) - attack.start_s if starts else None
 

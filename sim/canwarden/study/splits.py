@@ -22,7 +22,7 @@ class Split:
 
 
 def leave_one_out(recordings: Mapping[str, Sequence[Capture]]) -> list[Split]:
-    """Test on each recording in turn, with all the captures that were made from it, and learn from the rest."""
+    """Test on each recording in turn, with all the captures made from it, and learn from the rest."""
     return [Split(name, _others(recordings, name), captures) for name, captures in recordings.items()]
 
 

@@ -1,6 +1,6 @@
 """Made and edited traffic: the built-in vehicle, attacks, benign variations and the timing of the bus."""
 
-from canwarden.traffic.attacker import Attacker, NoTargetError
+from canwarden.traffic.attacker import Aim, Attacker, NoTargetError
 from canwarden.traffic.attacks import Attack, Kind
 from canwarden.traffic.messages import MESSAGES
 from canwarden.traffic.motion import journey
@@ -9,6 +9,7 @@ from canwarden.traffic.vehicle import drive, true_signals
 
 __all__ = [
     "MESSAGES",
+    "Aim",
     "Attack",
     "Attacker",
     "Kind",

@@ -1,9 +1,10 @@
 """Planning attacks on a capture, by filling in at random whatever the user leaves open, and making them."""
 
-import math
+import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,12 +12,12 @@ from numpy.typing import NDArray
 from canwarden.capture.frames import Capture, format_id
 from canwarden.errors import InputError
 from canwarden.fields import Field, Layout, find_layouts
-from canwarden.traffic.attacks import Attack, Kind, Victim, edit_for, field_limits
+from canwarden.traffic.attacks import Attack, Kind, Victim, check_options, edit_for, field_limits
 from canwarden.traffic.edits import Edit, apply_edits, labels_of
 
+logger = logging.getLogger(__name__)
+
 DURATION_S = 5.0
-MAX_RATE_HZ = 21_277  # the shortest frames, back to back at 1 Mbit/s
-MAX_INJECTED_FRAMES = 20_000_000  # about 1 GB while they are merged
 _RATE_HZ = {Kind.FLOOD: 2000.0, Kind.FUZZING: 200.0, Kind.REPLAY: 1.0}  # a flood takes half of 500 kbit/s
 _ANY_ID = (Kind.FLOOD, Kind.FUZZING, Kind.REPLAY)
 _NEEDS_FIELD = (Kind.FABRICATION, Kind.CONSTANT, Kind.OFFSET, Kind.DRIFT, Kind.FLAG)
@@ -27,6 +28,17 @@ _TRIES = 100  # random plans that may change nothing, such as freezing a signal 
 
 class NoTargetError(InputError):
     """The capture has nothing that this attack could change."""
+
+
+class Aim(TypedDict, total=False):
+    """What a user may fix about an attack, as in `Attack`. None leaves it to chance."""
+
+    can_id: int | None
+    field: Field | None
+    amount: float | None
+    rate_hz: float | None
+    sequence: int
+    in_range: bool  # keeps an offset or a drift to the values that the capture has
 
 
 class Attacker:
@@ -48,26 +60,23 @@ class Attacker:
         kind: Kind | str,
         start_s: float | None = None,
         duration_s: float | None = None,
-        *,
-        can_id: int | None = None,
-        field: Field | None = None,
-        amount: float | None = None,
-        rate_hz: float | None = None,
-        sequence: int = 1,
-        in_range: bool = False,
+        **aim: Unpack[Aim],
     ) -> Attack:
-        """An attack that changes at least one frame. `in_range` keeps to the values that the capture has."""
-        kind = Kind(kind)
+        """An attack that changes at least one frame."""
+        if unknown := aim.keys() - Aim.__optional_keys__:
+            raise TypeError(f"an attack has no option {unknown.pop()!r}")
+        kind, amount, rate_hz = Kind(kind), aim.get("amount"), aim.get("rate_hz")
+        wanted = Attack(kind, 0, 0, aim.get("can_id"), aim.get("field"), amount or 0)
+        rate_hz = _RATE_HZ.get(kind) if rate_hz is None else rate_hz
+        wanted = replace(wanted, rate_hz=rate_hz, sequence=aim.get("sequence", 1))
         for _ in range(_TRIES):
-            attack = Attack(kind, *self._span(start_s, duration_s), can_id, field, sequence=sequence)
-            attack = replace(
-                attack, amount=amount or 0, rate_hz=_RATE_HZ.get(kind) if rate_hz is None else rate_hz
-            )
+            begin_s, end_s = self._span(start_s, duration_s)
+            attack = replace(wanted, start_s=begin_s, end_s=end_s)
             self._check(attack)
             attack = self._aimed(attack)
             if amount is None:
                 attack = replace(attack, amount=self._amount(attack))
-            if in_range and attack.field:
+            if aim.get("in_range") and attack.field:
                 attack = replace(attack, limits=self._range(attack))
             if self.frames_touched(attack):
                 return attack
@@ -88,6 +97,37 @@ class Attacker:
                 attacks.append(self.plan(turns[turn % len(turns)], start_s, duration_s))
             except NoTargetError:
                 continue
+        return attacks
+
+    def spread(
+        self,
+        kinds: Sequence[Kind | str] | None = None,
+        start_s: float | None = None,
+        duration_s: float | None = None,
+        **aim: Unpack[Aim],
+    ) -> list[Attack]:
+        """One attack of each kind, evenly spaced from `start_s` on. None is every kind that finds a target."""
+        turns = list(Kind) if kinds is None else kinds
+        if len(turns) <= 1:
+            return [self.plan(kind, start_s, duration_s, **aim) for kind in turns]
+        total_s = self._capture.duration_s
+        if start_s is None:
+            start_s = total_s / (len(turns) + 1)
+        slot_s = (total_s - start_s) / len(turns)
+        if duration_s is None:
+            duration_s = round(min(DURATION_S, slot_s / 2), 3)
+        if not 0 < duration_s <= slot_s:
+            raise InputError(
+                f"{self._capture.name}: {len(turns)} such attacks do not fit in its {total_s:g} s"
+            )
+        attacks = []
+        for turn, kind in enumerate(turns):
+            try:
+                attacks.append(self.plan(kind, round(start_s + turn * slot_s, 3), duration_s, **aim))
+            except NoTargetError as error:
+                if kinds is not None:
+                    raise
+                logger.warning(f"{error}; it is left out")
         return attacks
 
     def apply(self, attacks: Sequence[Attack]) -> Capture:
@@ -140,21 +180,10 @@ class Attacker:
         return start_s, round(min(start_s + duration_s, total_s), 6)
 
     def _check(self, attack: Attack) -> None:
-        if attack.rate_hz is not None:
-            if attack.kind.is_masquerade or attack.kind == Kind.SUSPENSION:
-                raise InputError(f"a {attack.kind} attack injects no frames, so it takes no rate")
-            frames_per_s = attack.rate_hz * attack.sequence
-            if not (attack.sequence > 0 and 0 < frames_per_s <= MAX_RATE_HZ):
-                raise InputError(f"an attack injects above 0 and at most {MAX_RATE_HZ} frames a second")
-            if frames_per_s * (attack.end_s - attack.start_s) > MAX_INJECTED_FRAMES:
-                raise InputError(f"an attack injects at most {MAX_INJECTED_FRAMES:,} frames")
-        if not math.isfinite(attack.amount) or abs(attack.amount) > 1 << 32:
-            raise InputError(f"the amount {attack.amount:g} is more than any field holds")
+        check_options(attack)
         needs_frames = attack.kind not in (Kind.FLOOD, Kind.FUZZING)
         if needs_frames and attack.can_id is not None and attack.can_id not in self._rows_by_id:
             raise InputError(f"{self._capture.name} has no data frames of {format_id(attack.can_id)}")
-        if attack.field and attack.can_id is None:
-            raise InputError("a field belongs to one ID: name that too")
 
     def _aimed(self, attack: Attack) -> Attack:
         """The attack with a seed, and with an ID and a field if it needs them."""
@@ -170,9 +199,7 @@ class Attacker:
         targets = [(can_id, field) for can_id in can_ids for field in self._fields(attack.kind, can_id)]
         if not targets and attack.kind in _NEEDS_FIELD and attack.kind != Kind.FABRICATION:
             where = "" if attack.can_id is None else f" in {format_id(attack.can_id)}"
-            raise NoTargetError(
-                f"{self._capture.name}: no field{where} suits a {attack.kind} attack: name one"
-            )
+            raise NoTargetError(f"{self._capture.name}: no field{where} suits a {attack.kind} attack")
         if not can_ids:
             raise NoTargetError(f"{self._capture.name} has no genuine data frames")
         if not targets:

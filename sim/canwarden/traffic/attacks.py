@@ -1,5 +1,6 @@
 """The kinds of attack, and what each does to the frames."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -8,9 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from canwarden.capture.frames import EXTENDED, US_PER_S, Capture
+from canwarden.errors import InputError
 from canwarden.fields.layout import Field, Layout
 from canwarden.traffic.edits import Edit, byte_masks, new_frames
 
+MAX_RATE_HZ = 21_277  # the shortest frames, back to back at 1 Mbit/s
+MAX_INJECTED_FRAMES = 20_000_000  # about 1 GB while they are merged
 _ANSWER_US = (250, 1000)  # from a genuine frame to its forgery: a frame's time on the wire, and a PC's delay
 
 
@@ -31,6 +35,18 @@ class Kind(StrEnum):
     @property
     def is_masquerade(self) -> bool:
         return self.startswith("masquerade")
+
+    @property
+    def takes_amount(self) -> bool:
+        return self in (Kind.FABRICATION, Kind.CONSTANT, Kind.OFFSET, Kind.DRIFT, Kind.PLAYBACK)
+
+    @classmethod
+    def _missing_(cls, value: object) -> "Kind":
+        spelled = "-".join(re.split(r"[\s_:-]+", str(value).strip().lower()))
+        for kind in cls:
+            if spelled in (kind, kind.removeprefix("masquerade-")):
+                return kind
+        raise InputError(f"no attack is called {value!r}; the kinds are {', '.join(cls)}")
 
 
 @dataclass(frozen=True)
@@ -72,6 +88,30 @@ class Victim:
     def latest_rows(self, t_us: NDArray[np.int64]) -> NDArray[np.intp]:
         """The target's last frame up to each time, or its first if there was none yet."""
         return self.rows[np.maximum(self.rows_before(t_us + 1) - 1, 0)]
+
+
+def check_options(attack: Attack) -> None:
+    """Refuse what the attack's kind would ignore, and what no bus could carry."""
+    kind = attack.kind
+    needless = {
+        "rate": attack.rate_hz is not None and kind not in _INJECTORS,
+        "field": attack.field and not (kind.is_masquerade or kind == Kind.FABRICATION),
+        "amount": attack.amount and not kind.takes_amount,
+        "sequence": attack.sequence != 1 and kind != Kind.REPLAY,
+    }
+    for option, given in needless.items():
+        if given:
+            raise InputError(f"a {kind} attack takes no {option}")
+    if attack.field and attack.can_id is None:
+        raise InputError("a field belongs to one ID: name that too")
+    if not abs(attack.amount) <= 1 << 32:
+        raise InputError(f"the amount {attack.amount:g} is more than any field holds")
+    if attack.rate_hz is not None:
+        frames_per_s = attack.rate_hz * attack.sequence
+        if not (attack.sequence > 0 and 0 < frames_per_s <= MAX_RATE_HZ):
+            raise InputError(f"an attack injects above 0 and at most {MAX_RATE_HZ:,} frames a second")
+        if frames_per_s * (attack.end_s - attack.start_s) > MAX_INJECTED_FRAMES:
+            raise InputError(f"an attack injects at most {MAX_INJECTED_FRAMES:,} frames")
 
 
 def edit_for(attack: Attack, victim: Victim) -> Edit:
