@@ -90,7 +90,7 @@ static bool store(const alarm *raised) {
         .skipped = (uint16_t)(skipped < UINT16_MAX ? skipped : UINT16_MAX),
         .number = event_log.next_number,
         .clock_s = rtc_seconds(),
-        .model_hash = CW_MODEL_HASH,
+        .model_hash = model_hash,
         .alarm = *raised,
     };
     record.crc = crc32(&record, offsetof(event, crc));

@@ -10,7 +10,6 @@
 #define MARK_BITS 2U
 
 monitor_state monitor;
-cw_detector detector;
 
 void monitor_start(void) {
     gpio_configure(PIN_ALARM, GPIO_OUTPUT, false);

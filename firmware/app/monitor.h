@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "cw_model.h"
+#include "canwarden/detector.h"
 
 #define MONITOR_MARKED_FRAMES 1024U /* 48 ms of the shortest frames at 1 Mbit/s */
 #define MONITOR_MARKS_PER_BYTE 4U
@@ -59,9 +59,12 @@ typedef struct {
     alarm alarms[MONITOR_ALARMS];
 } monitor_state;
 
-extern const settings boot_settings; /* written by `canwarden build` */
-extern monitor_state monitor;
+/* `canwarden build` defines these three in built_in.c. The rest of the kit is the same for every model. */
+extern const settings boot_settings;
+extern const uint32_t model_hash;
 extern cw_detector detector;
+
+extern monitor_state monitor;
 
 void monitor_start(void);
 

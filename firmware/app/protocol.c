@@ -55,7 +55,7 @@ static void send_marks(void) {
 
 static void send_status(void) {
     const status_body body = {
-        .model_hash = CW_MODEL_HASH,
+        .model_hash = model_hash,
         .ticks = clock_now.ticks,
         .clock_s = rtc_seconds(),
         .reset_cause = (uint8_t)watchdog_reset_cause(),
