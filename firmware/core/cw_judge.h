@@ -91,6 +91,7 @@ CW_INLINE bool cw_judge_timing(const cw_profile *profile, cw_track *track, cw_fi
 CW_INLINE void cw_judge(const cw_bus *bus, const cw_profile *profile, cw_track *track,
                         cw_findings *findings) {
     if (cw_tripped(findings, CW_TRIP_CHECKSUM)) {
+        findings->tripped = 0U; /* the rest of the payload means nothing */
         cw_object(findings, CW_REASON_CHECKSUM, 0U);
         return;
     }

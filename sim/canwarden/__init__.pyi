@@ -1,6 +1,8 @@
 from .capture import Capture as Capture
 from .capture import read as read
+from .capture import read_all as read_all
 from .capture import write as write
+from .codegen.firmware import build as build
 from .detector import Alarm as Alarm
 from .detector import Detector as Detector
 from .detector import Scan as Scan
