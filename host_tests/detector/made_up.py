@@ -59,7 +59,8 @@ def random_network(rng):
     def unit(inputs, shift):
         return Unit(tuple(rng.randint(-128, 127) for _ in range(inputs)), rng.randint(-9000, 9000), shift)
 
-    return Network(FEATURES, tuple(unit(len(FEATURES), shift) for shift in (0, 5, 7, 8)), unit(4, 6))
+    hidden = tuple(unit(len(FEATURES), shift) for shift in (0, 5, 7, 8, 7, 6))
+    return Network(FEATURES, hidden, Unit((20, -30, 127, -128, 60, -5), bias=9000, shift=7))
 
 
 def random_scorer(kind, seed):

@@ -62,9 +62,8 @@ frame = st.tuples(
 @settings(max_examples=30)
 @given(st.lists(frame, min_size=1, max_size=60))
 def test_any_frames_at_all(frames):
-    capture = capture_of(
-        [(*each[:3], 0 if each[4] else each[3] % 256 ** each[2], each[4]) for each in frames]
-    )
+    capture = capture_of(frames)
+    capture.payloads[:] = [0 if remote else payload % 256**length for *_, length, payload, remote in frames]
     np.cumsum(capture.t_us, out=capture.t_us)
     assert_parity(model_with(random_scorer("network", 0)), capture)
 
