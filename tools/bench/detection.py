@@ -14,12 +14,8 @@ from functools import cache
 from pathlib import Path
 from statistics import fmean
 
-import joblib
-
-import canwarden.capture
-from canwarden.capture import Capture, format_id
+from canwarden.capture import Capture, format_id, read
 from canwarden.cli._output import print_table
-from canwarden.codegen.toolchain import cache_dir
 from canwarden.detector import Detector
 from canwarden.fields import find_layouts
 from canwarden.learning import learn
@@ -51,18 +47,10 @@ HEAD_SHARE = 0.6  # of a vehicle's only log is for training
 Line = tuple[str, str, *tuple[str, ...]]
 
 
-@joblib.Memory(cache_dir() / "bench", verbose=0).cache
-def read_unless_cached(path: Path, _changed_ns: int) -> Capture:
-    return canwarden.capture.read(path, channel=CHANNELS.get(path.parent.name))
-
-
 @cache
 def load(pattern: str) -> dict[str, Capture]:
-    readers = list(Path(canwarden.capture.__file__).parent.rglob("*.py"))
-    return {
-        path.name.split(".")[0]: read_unless_cached(path, max(f.stat().st_mtime_ns for f in [path, *readers]))
-        for path in sorted(DATA.glob(pattern))
-    }
+    paths = sorted(DATA.glob(pattern))
+    return {path.name.split(".")[0]: read(path, channel=CHANNELS.get(path.parent.name)) for path in paths}
 
 
 def recordings(pattern: str) -> dict[str, list[Capture]]:

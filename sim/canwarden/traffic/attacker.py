@@ -106,7 +106,7 @@ class Attacker:
         duration_s: float | None = None,
         **aim: Unpack[Aim],
     ) -> list[Attack]:
-        """One attack of each kind, evenly spaced from `start_s` on. None is every kind that finds a target."""
+        """One attack of each kind, evenly spaced from `start_s` on. None is all kinds that have a target."""
         turns = list(Kind) if kinds is None else kinds
         if len(turns) <= 1:
             return [self.plan(kind, start_s, duration_s, **aim) for kind in turns]
