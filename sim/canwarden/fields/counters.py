@@ -32,7 +32,7 @@ def find_counters(history: History, free: int) -> list[Counter]:
                     continue
                 for width in range(2, min(MAX_WIDTH, run.stop - shift) + 1):
                     counter = _as_counter(window(shift, width, big_endian), before, after)
-                    if counter and not _carries(counter, free, before, after):
+                    if counter and not _carries(counter.field, free, before, after):
                         found.add(counter)
     counters: list[Counter] = []
     for counter in sorted(found, key=_rank):
@@ -63,11 +63,9 @@ def _as_counter(field: Field, before: NDArray[np.uint64], after: NDArray[np.uint
     return Counter(field, step, modulus)
 
 
-def _carries(counter: Counter, free: int, before: NDArray[np.uint64], after: NDArray[np.uint64]) -> bool:
+def _carries(field: Field, free: int, before: NDArray[np.uint64], after: NDArray[np.uint64]) -> bool:
     """Whether a wrap carries into a bit above. Then these are the low digits of a clock or a total."""
-    field = counter.field
-    moves = field.read(after) - field.read(before)
-    wraps = moves < 0 if 2 * counter.step <= counter.modulus else moves > 0
+    wraps = field.read(after) < field.read(before)  # or, counting down, all the other steps
     flips = (before ^ after) & np.uint64(free & bits_above(field))
     at_wraps, elsewhere = bit_columns(flips[wraps]).mean(axis=0), bit_columns(flips[~wraps]).mean(axis=0)
-    return bool(np.any(at_wraps - elsewhere > CARRY_SHARE))
+    return bool(np.any(np.abs(at_wraps - elsewhere) > CARRY_SHARE))

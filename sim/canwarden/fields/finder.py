@@ -80,7 +80,23 @@ def _sort_fields(fields: list[Field], history: History, ruled: Layout) -> Layout
             codes.append(unsigned)
         else:
             noise.append(field)
-    return replace(ruled, signals=tuple(signals), codes=tuple(codes), noise=tuple(noise))
+    layout = replace(ruled, signals=tuple(signals), codes=tuple(codes), noise=tuple(noise))
+    return _with_noise_joined(layout)
+
+
+def _with_noise_joined(layout: Layout) -> Layout:
+    """Steps say nothing about where noise is cut, so pieces side by side in one byte become one."""
+    joined: list[Field] = []
+    for field in sorted(layout.noise, key=lambda field: field.mask):
+        if joined:
+            both = joined[-1].mask | field.mask
+            low, high = (both & -both).bit_length() - 1, both.bit_length() - 1
+            whole = Field(low, high + 1 - low)
+            if low // 8 == high // 8 and whole.mask & layout.mask == both:
+                joined[-1] = whole
+                continue
+        joined.append(field)
+    return replace(layout, noise=tuple(joined))
 
 
 def _is_smooth(values: NDArray[np.int64], moves: NDArray[np.int64]) -> bool:

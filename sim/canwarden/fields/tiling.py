@@ -18,7 +18,8 @@ from canwarden.fields.windows import runs_of
 MAX_WIDTH = 24  # more bits than this hardly ever move in one number
 STEPS_PER_BIT = 150  # the sample has about this many flips of each bit, or all of a rare one's
 CLASS_COST_BITS = 1.0  # for naming a size of step that occurs
-CUT_COST_BITS = 2.0  # for a cut within a byte, where makers cut less often than between bytes
+HOLE_COST_BITS = 1.0  # for each resting bit inside a field, as in a code that takes only some values
+CUT_COST_BITS = 1.0  # for a cut within a byte, where makers cut less often than between bytes
 BUSY_FLIP_SHARE = 0.1  # bits that flip this often are the noisy end of a field, seldom its top
 BUSY_CUT_COST_BITS = 0.5  # for each flip beside a cut between busy bits; joining true neighbours costs more
 BUSY_BYTE_CUT_COST_BITS = 0.3  # the same between bytes, where an unknown checksum may start
@@ -41,7 +42,8 @@ class _Sample:
 def tile(history: History, free: int) -> tuple[Tiling, Tiling]:
     """The best little-endian and the best big-endian fields for the bits of the mask `free`."""
     sample = _sample(history, free)
-    return _tile(sample, free, big_endian=False), _tile(sample, free, big_endian=True)
+    resting = ~history.moving
+    return _tile(sample, free, resting, big_endian=False), _tile(sample, free, resting, big_endian=True)
 
 
 def _sample(history: History, free: int) -> _Sample:
@@ -60,26 +62,46 @@ def _sample(history: History, free: int) -> _Sample:
     )
 
 
-def _tile(sample: _Sample, free: int, big_endian: bool) -> Tiling:
+def _tile(sample: _Sample, free: int, resting: int, big_endian: bool) -> Tiling:
     before, after = sample.before, sample.after
     if big_endian:
         before, after = before.byteswap(), after.byteswap()
     cut_costs = _cut_costs(before ^ after, sample.weights)
     fields, total = [], 0.0
-    for run in runs_of(free, big_endian):
-        best = {run.stop: (0.0, 0)}  # from a shift to the top of the run: the cost, and the first width
-        for shift in reversed(run):
+    for shifts in _stretches(free, resting, big_endian):
+        count = len(shifts)
+        best = {count: (0.0, count)}  # from each bit to the top: the cost, and where the second field starts
+        for first, shift in reversed(list(enumerate(shifts))):
+            widths = [top + 1 - shift for top in shifts[first:] if top - shift < MAX_WIDTH]
             steps = ((after >> np.uint64(shift)) - (before >> np.uint64(shift))).astype(np.uint32)
-            costs = _costs(steps, sample.weights, min(MAX_WIDTH, run.stop - shift))
-            cut = cut_costs[shift] if shift > run.start else 0.0
-            options = [(cut + cost + best[shift + width][0], width) for width, cost in enumerate(costs, 1)]
-            best[shift] = min(options)
-        total += best[run.start][0]
-        shift = run.start
-        while shift < run.stop:
-            fields.append(Field(shift, best[shift][1], big_endian))
-            shift += best[shift][1]
+            costs = _costs(steps, sample.weights, widths[-1])
+            cut = cut_costs[shift] if shift - 1 in shifts else 0.0
+            options = []
+            for end, width in enumerate(widths, first + 1):
+                holes = width - (end - first)
+                if not holes or shift % 8 + width <= 8:  # a longer number would jump at its hole
+                    options.append((cut + costs[width - 1] + HOLE_COST_BITS * holes + best[end][0], end))
+            best[first] = min(options)
+        total += best[0][0]
+        first = 0
+        while first < count:
+            end = best[first][1]
+            fields.append(Field(shifts[first], shifts[end - 1] + 1 - shifts[first], big_endian))
+            first = end
     return Tiling(fields, total)
+
+
+def _stretches(free: int, resting: int, big_endian: bool) -> list[list[int]]:
+    """The shifts of free bits that could share a field: at most a hole within a byte parts them."""
+    stretches: list[list[int]] = []
+    for run in runs_of(free, big_endian):
+        hole = stretches[-1][-1] + 1 if stretches else 0
+        same_byte = stretches and (hole - 1) // 8 == run.start // 8
+        if same_byte and not Field(hole, run.start - hole, big_endian).mask & ~resting:
+            stretches[-1].extend(run)
+        else:
+            stretches.append(list(run))
+    return stretches
 
 
 def _cut_costs(flips: NDArray[np.uint64], weights: NDArray[np.float64]) -> NDArray[np.float64]:
