@@ -1,0 +1,31 @@
+from typing import Annotated
+
+import typer
+
+from canwarden.cli._emulation import BitrateOption, FirmwareArgument, emulation_as_json, print_emulation
+from canwarden.cli._logs import LogArgument, Reader, reads_logs
+from canwarden.cli._output import JsonFlag, print_json
+
+
+@reads_logs
+def command(
+    firmware: FirmwareArgument,
+    log: LogArgument,
+    reader: Reader,
+    load: Annotated[
+        float | None,
+        typer.Option(metavar="PERCENT", help="Respace the frames to this bus load: 100 is back to back."),
+    ] = None,
+    bitrate: BitrateOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Run the real firmware on a log, in an emulated STM32F103C8."""
+    from canwarden.codegen.firmware import load_image
+    from canwarden.emulator import emulate
+
+    capture = reader.read(log)
+    result = emulate(load_image(firmware, bitrate), capture, load=None if load is None else load / 100)
+    if as_json:
+        print_json(emulation_as_json(result))
+    else:
+        print_emulation(result)
