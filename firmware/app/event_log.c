@@ -10,7 +10,6 @@
 
 #define SLOT_BYTES 64U
 #define SLOTS_PER_SECTOR (SPI_FLASH_SECTOR_BYTES / SLOT_BYTES)
-#define SLOTS (32U * SLOTS_PER_SECTOR) /* 128 KB, which the smallest W25Q holds */
 
 /* A flood must not wipe out the history at once, or wear the chip out: after a burst of 64 events, one a
  * second is stored. At that rate a sector's 100,000 erases last six years. */
@@ -30,7 +29,7 @@ static struct {
 } writer;
 
 static uint32_t address_of(uint32_t number) {
-    return number % SLOTS * SLOT_BYTES;
+    return number % EVENT_SLOTS * SLOT_BYTES;
 }
 
 static bool is_blank(const event *stored) {
@@ -50,7 +49,7 @@ static uint32_t number_after_first_event(uint32_t first_slot) {
         if (is_blank(&stored)) {
             break;
         }
-        if (stored.number % SLOTS == slot && crc32(&stored, sizeof stored) == CRC32_RESIDUE) {
+        if (stored.number % EVENT_SLOTS == slot && crc32(&stored, sizeof stored) == CRC32_RESIDUE) {
             return stored.number + 1U;
         }
     }
@@ -68,7 +67,7 @@ void event_log_start(void) {
         return;
     }
     uint32_t next = 0;
-    for (uint32_t slot = 0; slot < SLOTS; slot += SLOTS_PER_SECTOR) {
+    for (uint32_t slot = 0; slot < EVENT_SLOTS; slot += SLOTS_PER_SECTOR) {
         const uint32_t candidate = number_after_first_event(slot);
         next = candidate > next ? candidate : next;
     }

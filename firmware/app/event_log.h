@@ -10,6 +10,7 @@
 #include "app/monitor.h"
 
 #define EVENT_FORMAT 1U
+#define EVENT_SLOTS 2048U /* 128 KB, which the smallest W25Q holds */
 
 typedef struct {
     uint8_t format;

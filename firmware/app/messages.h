@@ -31,6 +31,7 @@ typedef struct {
 } protocol_counts;
 
 typedef struct {
+    uint32_t serial[3];
     uint32_t model_hash;
     uint32_t ticks; /* since boot */
     uint32_t clock_s;
@@ -38,6 +39,7 @@ typedef struct {
     uint8_t bus_healthy;
     uint8_t has_log;
     uint8_t tick_ms;
+    uint32_t log_slots;
     settings settings;
     monitor_counts monitor;
     can_counts can;
@@ -75,7 +77,7 @@ typedef struct {
 } events_body;
 
 /* A change to one of these sizes needs a new LINK_VERSION. */
-STATIC_ASSERT(sizeof(status_body) == 104 && sizeof(alarm) == 32 && sizeof(judgement) == 28, the_layouts_hold);
+STATIC_ASSERT(sizeof(status_body) == 120 && sizeof(alarm) == 32 && sizeof(judgement) == 28, the_layouts_hold);
 STATIC_ASSERT(sizeof(frames_body) == LINK_MAX_COMMAND_BYTES, the_longest_command_fits);
 STATIC_ASSERT(sizeof(verdicts_body) <= LINK_MAX_BODY_BYTES && sizeof(events_body) <= LINK_MAX_BODY_BYTES,
               the_longest_replies_fit);

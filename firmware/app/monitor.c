@@ -4,8 +4,7 @@
 #include "board/can.h"
 #include "board/gpio.h"
 
-#define ALARM_HOLD_TICKS TICKS_IN_MS(2000U) /* past its last frame, so that a person or a slow ECU sees it   \
-                                             */
+#define ALARM_HOLD_TICKS TICKS_IN_MS(2000U) /* long enough for a person or a slow ECU to see */
 #define DIGEST_FACTOR 33U                   /* one instruction, and odd, so that no ID fades out */
 #define MARK_BITS 2U
 

@@ -18,6 +18,7 @@ static struct {
     uint32_t last_status_tick;
     uint32_t last_command_tick;
     bool status_wanted;
+    verdicts_body verdicts; /* kept, in case the PC misses them and asks again */
 } protocol;
 
 static bool send(message_kind kind, const void *body, uint32_t size) {
@@ -54,7 +55,9 @@ static void send_marks(void) {
 }
 
 static void send_status(void) {
+    const volatile uint32_t *serial = &UNIQUE_ID;
     const status_body body = {
+        .serial = {serial[0], serial[1], serial[2]},
         .model_hash = model_hash,
         .ticks = clock_now.ticks,
         .clock_s = rtc_seconds(),
@@ -66,6 +69,7 @@ static void send_status(void) {
         .monitor = monitor.counts,
         .can = can_counters,
         .protocol = protocol.counts,
+        .log_slots = EVENT_SLOTS,
         .next_event = event_log.next_number,
         .events_skipped = event_log.skipped,
         .elapsed_cycles = load.elapsed_cycles,
@@ -100,19 +104,21 @@ static bool start(const settings *wanted) {
 
 static bool judge(const frames_body *command, uint32_t size) {
     const uint32_t count = size / sizeof(cw_frame);
-    if (size != offsetof(frames_body, frames) + count * sizeof(cw_frame) || monitor.settings.bus != BUS_OFF ||
-        command->first_index != monitor.counts.frames) {
+    if (size != offsetof(frames_body, frames) + count * sizeof(cw_frame) || monitor.settings.bus != BUS_OFF) {
         return false;
     }
-    verdicts_body body;
-    body.first_index = command->first_index;
-    for (uint32_t index = 0; index < count; index++) {
-        can_inject(&command->frames[index]);
-        judge_next_frame();
-        body.judgements[index].verdict = monitor.verdict;
-        __builtin_memcpy(body.judgements[index].features, cw_features(&detector), CW_FEATURE_COUNT);
+    verdicts_body *body = &protocol.verdicts;
+    if (command->first_index == monitor.counts.frames) {
+        body->first_index = command->first_index;
+        for (uint32_t index = 0; index < count; index++) {
+            can_inject(&command->frames[index]);
+            judge_next_frame();
+            body->judgements[index].verdict = monitor.verdict;
+            __builtin_memcpy(body->judgements[index].features, cw_features(&detector), CW_FEATURE_COUNT);
+        }
     }
-    return send(MESSAGE_VERDICTS, &body, offsetof(verdicts_body, judgements) + count * sizeof(judgement));
+    return command->first_index == body->first_index && body->first_index + count == monitor.counts.frames &&
+           send(MESSAGE_VERDICTS, body, offsetof(verdicts_body, judgements) + count * sizeof(judgement));
 }
 
 /* While the flash is busy there is no answer, and the PC asks again. */

@@ -179,6 +179,9 @@
 
 #define NVIC_ISER0 REGISTER(0xE000E100U)
 
+/* Three words that ST writes into each chip. RM0008 has them in its section 30.2, and the SVD not at all. */
+#define UNIQUE_ID REGISTER(0x1FFFF7E8U)
+
 /* The processor's own, from the ARMv7-M architecture. */
 #define SYST_CSR REGISTER(0xE000E010U)
 #define SYST_CSR_ENABLE BIT(0)

@@ -34,8 +34,9 @@ SECTIONS {
     } > RAM AT > FLASH
     data_image = LOADADDR(.data);
 
-    /* The model file rides in the ELF and is not flashed. */
+    /* The model file and pins.h ride in the ELF, and are not flashed. */
     .canwarden.model 0 (INFO) : { KEEP(*(.canwarden.model)) }
+    .canwarden.pins 0 (INFO) : { KEEP(*(.canwarden.pins)) }
 
     /DISCARD/ : { *(.ARM.exidx* .ARM.extab* .eh_frame*) }
 }

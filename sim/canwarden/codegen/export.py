@@ -26,7 +26,7 @@ def export(image: Image, kit_sources: Mapping[str, str], folder: Path) -> None:
 
 
 def intel_hex(binary: bytes) -> str:
-    """One upper address serves, since the chip has 64 KB. zig's objcopy takes 12 s to start the first time."""
+    """One upper address serves, since the chip has 64 KB. (zig's objcopy first compiles itself for 12 s.)"""
     lines = [_hex_line(_HEX_UPPER_ADDRESS, 0, struct.pack(">H", FLASH_START >> 16))]
     for offset in range(0, len(binary), _HEX_LINE_BYTES):
         lines.append(_hex_line(_HEX_DATA, offset, binary[offset : offset + _HEX_LINE_BYTES]))

@@ -1,6 +1,7 @@
 """A built firmware: its ELF, and all that can be read from it."""
 
 import io
+import re
 import struct
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -18,9 +19,13 @@ FLASH_BYTES = 64 * 1024
 RAM_START = 0x2000_0000
 RAM_BYTES = 20 * 1024
 MODEL_SECTION = ".canwarden.model"
+PINS_SECTION = ".canwarden.pins"
 
 _BOOT_SETTINGS = struct.Struct("<I?")  # the bit rate and the mode, which lead the firmware's `settings`
 _THUMB_BIT = 1
+_PIN_DEFINITION = re.compile(r"^\s*#\s*define\s+(PIN_\w+)\s+P([A-Z])\s*\(\s*(\d{1,3})U?\s*\)", re.MULTILINE)
+_PINS_OF_PORT = {"A": range(16), "B": range(16), "C": range(13, 16)}
+_RESERVED_PINS = {"PA13": "SWD", "PA14": "SWD", "PC14": "the RTC's crystal", "PC15": "the RTC's crystal"}
 
 
 class ImageTooBigError(InputError):
@@ -47,6 +52,7 @@ class Image:
     binary: bytes = field(repr=False)  # what is flashed, from FLASH_START
     ram_bytes: int  # the stack included
     symbols: Mapping[str, Symbol] = field(repr=False)
+    pins: Mapping[str, int] = field(repr=False)  # as `parse_pins` gives them
     model: Model
     bitrate: int  # at boot; a PC can change this and the next
     timing_only: bool  # the timing baseline runs in place of the learned detector
@@ -60,18 +66,32 @@ def parse_image(content: bytes, name: str) -> Image:
     """Read an ELF that `build` made."""
     try:
         elf = ELFFile(io.BytesIO(content))
-        model_section = elf.get_section_by_name(MODEL_SECTION)
+        model_section, pins_section = map(elf.get_section_by_name, (MODEL_SECTION, PINS_SECTION))
         symbols = _symbols(elf)
-        if model_section is None or "boot_settings" not in symbols:
+        if model_section is None or pins_section is None or "boot_settings" not in symbols:
             raise InputError(f"{name}: this ELF is not from `canwarden build`, or it has been stripped")
-        model_json = model_section.data().rstrip(b"\0")
+        model = parse_model(model_section.data().rstrip(b"\0"), name)
+        pins = parse_pins(pins_section.data().decode(errors="replace"), name)
         binary, ram_bytes = _lay_out(elf)
-        bitrate, timing_only = _BOOT_SETTINGS.unpack_from(
-            binary, symbols["boot_settings"].address - FLASH_START
-        )
+        settings_offset = symbols["boot_settings"].address - FLASH_START
+        bitrate, timing_only = _BOOT_SETTINGS.unpack_from(binary, settings_offset)
     except (ELFError, struct.error, OverflowError) as error:
         raise InputError(f"{name}: the ELF is damaged: {error}") from error
-    return Image(content, binary, ram_bytes, symbols, parse_model(model_json, name), bitrate, timing_only)
+    return Image(content, binary, ram_bytes, symbols, pins, model, bitrate, timing_only)
+
+
+def parse_pins(header: str, name: str) -> dict[str, int]:
+    """The wires of a pins.h, such as "PIN_BUZZER", each with 16 * port + number."""
+    owners = dict(_RESERVED_PINS)
+    pins = {}
+    for wire, port, number in _PIN_DEFINITION.findall(header):
+        pin = f"P{port}{int(number)}"
+        if int(number) not in _PINS_OF_PORT.get(port, ()):
+            raise InputError(f"{name}: {wire} is on {pin}, which the STM32F103C8 does not have")
+        if owners.setdefault(pin, wire) != wire:
+            raise InputError(f"{name}: {wire} is on {pin}, which {owners[pin]} needs")
+        pins[wire] = 16 * "ABC".index(port) + int(number)
+    return pins
 
 
 def _symbols(elf: ELFFile) -> dict[str, Symbol]:

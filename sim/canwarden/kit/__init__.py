@@ -1,0 +1,1 @@
+"""Flashing a kit, and talking to it. Nothing here knows whether the kit is real or emulated."""
