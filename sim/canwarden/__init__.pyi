@@ -6,6 +6,8 @@ from .codegen.firmware import build as build
 from .detector import Alarm as Alarm
 from .detector import Detector as Detector
 from .detector import Scan as Scan
+from .emulator import Board as Board
+from .emulator import emulate as emulate
 from .errors import InputError as InputError
 from .learning import learn as learn
 from .model import Model as Model
