@@ -2,7 +2,13 @@ from typing import Annotated
 
 import typer
 
-from canwarden.cli._emulation import BitrateOption, FirmwareArgument, emulation_as_json, print_emulation
+from canwarden.cli._emulation import (
+    BitrateOption,
+    FirmwareArgument,
+    emulation_as_json,
+    print_emulation,
+    print_profile,
+)
 from canwarden.cli._logs import LogArgument, Reader, reads_logs
 from canwarden.cli._output import JsonFlag, print_json
 
@@ -16,16 +22,21 @@ def command(
         float | None,
         typer.Option(metavar="PERCENT", help="Respace the frames to this bus load: 100 is back to back."),
     ] = None,
+    by_function: Annotated[bool, typer.Option("--profile", help="Show where the cycles go.")] = False,
     bitrate: BitrateOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Run the real firmware on a log, in an emulated STM32F103C8."""
     from canwarden.codegen.firmware import load_image
     from canwarden.emulator import emulate
+    from canwarden.emulator.profile import profile
 
     capture = reader.read(log)
     result = emulate(load_image(firmware, bitrate), capture, load=None if load is None else load / 100)
     if as_json:
-        print_json(emulation_as_json(result))
-    else:
-        print_emulation(result)
+        print_json(emulation_as_json(result) | ({"profile": profile(result)} if by_function else {}))
+        return
+    print_emulation(result)
+    if by_function:
+        print()
+        print_profile(profile(result))

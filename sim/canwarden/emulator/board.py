@@ -34,7 +34,9 @@ class Board:
         other_nodes: bool = True,
     ) -> None:
         self.image = firmware if isinstance(firmware, Image) else build(firmware)
-        self._machine = machine = Machine(self.image.binary, self.image.symbols, strict=strict)
+        self._machine = machine = Machine(
+            self.image.binary, self.image.symbols, pins=self.image.pins, strict=strict
+        )
         machine.setup.has_crystal, machine.setup.has_other_nodes = crystal, other_nodes
         if not flash_chip:
             machine.setup.spi_flash = machine.ffi.NULL

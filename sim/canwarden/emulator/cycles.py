@@ -65,7 +65,33 @@ def is_supported(instruction: Instruction) -> bool:
     return instruction.name in _CYCLES
 
 
-def price(instruction: Instruction, following: Instruction | None) -> int:
+def prices(instructions: list[Instruction]) -> list[int]:
+    """Of consecutive instructions, of which the last is a branch or is there only to be looked at."""
+    return [_price(*pair) for pair in zip_longest(instructions, instructions[1:]) if is_supported(pair[0])]
+
+
+def decode_block(code: bytes, address: int, size: int) -> tuple[list[Instruction], list[int]]:
+    """The instructions in the first `size` bytes of `code`, and their prices."""
+    decoded = list(thumb.decode(code[: size + _LONGEST_INSTRUCTION_BYTES], address))
+    own = [instruction for instruction in decoded if instruction.address < address + size]
+    return own, prices(decoded)[: len(own)]
+
+
+def price_block(code: bytes, address: int, size: int) -> Block | None:
+    """The block of `size` bytes at the start of `code`, or None if the chip cannot run it."""
+    own, own_prices = decode_block(code, address, size)
+    if not own or own[-1].end != address + size or not all(map(is_supported, own)):
+        return None
+    return Block(
+        instructions=len(own),
+        cycles=sum(own_prices),
+        branch_cycles=TAKEN_BRANCH if own[-1].branches else 0,
+        stack_bytes=_stack_bytes(own),
+        aligned=_aligned_registers(own),
+    )
+
+
+def _price(instruction: Instruction, following: Instruction | None) -> int:
     """The cycles without a taken branch or a slow memory. One whose condition fails costs the same."""
     name, operands = instruction.name, instruction.operands
     cycles = _CYCLES[name]
@@ -79,21 +105,6 @@ def price(instruction: Instruction, following: Instruction | None) -> int:
         pipelined = following.name in _SINGLE_ACCESSES and operands.data[0] not in following.operands.address
         return cycles - (pipelined and not operands.writes_back)
     return cycles + _starves_prefetch(instruction, following)
-
-
-def price_block(code: bytes, address: int, size: int) -> Block | None:
-    """The block of `size` bytes at the start of `code`, or None if the chip cannot run it."""
-    decoded = list(thumb.decode(code[: size + _LONGEST_INSTRUCTION_BYTES], address))
-    own = [instruction for instruction in decoded if instruction.address < address + size]
-    if not own or own[-1].end != address + size or not all(map(is_supported, own)):
-        return None
-    return Block(
-        instructions=len(own),
-        cycles=sum(price(*pair) for pair in zip_longest(own, decoded[1 : len(own) + 1])),
-        branch_cycles=TAKEN_BRANCH if own[-1].branches else 0,
-        stack_bytes=_stack_bytes(own),
-        aligned=_aligned_registers(own),
-    )
 
 
 def _starves_prefetch(first: Instruction, second: Instruction) -> bool:

@@ -1,7 +1,6 @@
 """The C machine of native/, through cffi."""
 
 import ctypes
-import re
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -18,15 +17,19 @@ from canwarden.codegen.image import FLASH_BYTES, FLASH_START, RAM_BYTES, Symbol
 from canwarden.codegen.toolchain import C_ROOT, compile_host_library, read_sources
 from canwarden.detector import VERDICT_DTYPE
 from canwarden.emulator import cycles
+from canwarden.emulator.bound import FRAME_FUNCTION, STEP_FUNCTION
 from canwarden.errors import InputError
 from canwarden.traffic.bus import BITRATE
 
-STEP_FUNCTION = "cw_step"
-FRAME_FUNCTION = "judge_next_frame"  # takes one frame from the queue, judges it and books the verdict
 UART_BAUD = 921_600
 ERASED = 0xFF
 
-# As `cw_frame`, `emu_wire_frame` and `emu_measurement`.
+# As `emu_block`, `cw_frame`, `emu_wire_frame` and `emu_measurement`.
+BLOCK_DTYPE = np.dtype(
+    [(name, "<u2") for name in ("size", "instructions", "cycles", "branch_cycles", "stack_bytes", "aligned")]
+    + [(name, "<u8") for name in ("runs", "branches", "spent")],
+    align=True,
+)
 FRAME_DTYPE = np.dtype(
     [("time_us", "<u4"), ("id", "<u4"), ("payload", "<u8"), ("length", "u1"), ("remote", "?"), ("", "V2")]
 )
@@ -72,13 +75,14 @@ class Machine:
         flash = binary.ljust(flash_bytes, bytes([ERASED]))
         self.ram = bytearray(ram_bytes)
         self.spi_flash = bytearray([ERASED]) * lib.EMU_SPI_FLASH_BYTES
+        self.blocks = np.zeros(flash_bytes // 2, BLOCK_DTYPE)
         self._borrowed = {  # C holds these by pointer, so they must live as long as it does
             "find_symbol": ffi.callback("void *(*)(char *)", _find_in_unicorn),
             "price_block": ffi.callback("bool (*)(uint32_t, emu_block *)", _pricer(flash)),
             "flash": ffi.new("uint8_t[]", flash),
             "ram": ffi.from_buffer("uint8_t[]", self.ram),
             "spi_flash": ffi.from_buffer("uint8_t[]", self.spi_flash),
-            "blocks": ffi.new("emu_block[]", flash_bytes // 2),
+            "blocks": ffi.from_buffer("emu_block[]", self.blocks),
         }
         self.setup = setup = ffi.new("emu_setup *", self._borrowed | {"costs": cycles.RUN_COSTS})
         setup.flash_bytes, setup.ram_bytes = flash_bytes, ram_bytes
@@ -87,7 +91,7 @@ class Machine:
         if STEP_FUNCTION in symbols:
             setup.step_address = symbols[STEP_FUNCTION].address
             setup.frame_address = symbols.get(FRAME_FUNCTION, symbols[STEP_FUNCTION]).address
-        for name, pin in (pins or _usual_pins()).items():
+        for name, pin in (pins or {}).items():
             setup.pins[getattr(lib, f"EMU_{name}")] = pin
         handle = lib.emu_open(setup)
         if not handle:
@@ -144,15 +148,6 @@ class Machine:
     def take_measurements(self) -> NDArray[np.void]:
         return np.frombuffer(self.take("MEASUREMENTS"), MEASUREMENT_DTYPE)
 
-    def spent_by_block(self) -> dict[int, tuple[int, int, int]]:
-        """The size, the runs and the cycles of each block that has run, by its address."""
-        blocks = self._borrowed["blocks"]
-        return {
-            FLASH_START + 2 * index: (block.size, block.runs, block.spent)
-            for index, block in enumerate(blocks)
-            if block.runs
-        }
-
 
 @cache
 def _native() -> tuple[Any, Any]:
@@ -178,10 +173,3 @@ def _pricer(flash: bytes) -> Any:
         return priced is not None
 
     return price_block
-
-
-@cache
-def _usual_pins() -> dict[str, int]:
-    header = (C_ROOT / "firmware" / "board" / "pins.h").read_text(encoding="utf-8")
-    wires = re.findall(r"#define (PIN_\w+) P([ABC])\((\d+)\)", header)
-    return {name: 16 * "ABC".index(port) + int(number) for name, port, number in wires}

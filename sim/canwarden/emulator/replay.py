@@ -1,5 +1,6 @@
 """Play a capture to the firmware, measure each frame, and check each verdict against the host's core."""
 
+import logging
 import time
 from dataclasses import dataclass, field
 
@@ -10,7 +11,9 @@ from canwarden.capture import Capture
 from canwarden.capture.frames import US_PER_S
 from canwarden.codegen.firmware import Image, build
 from canwarden.detector import VERDICT_DTYPE, Alarm, Detector, Scan
+from canwarden.emulator.bound import Bound, cycle_bound
 from canwarden.emulator.machine import MEASURES, FirmwareError, Machine
+from canwarden.emulator.paths import UnboundedError
 from canwarden.emulator.tally import Spread, Tally
 from canwarden.errors import InputError
 from canwarden.model import Model
@@ -45,7 +48,9 @@ class Emulation:
     latency_us: Spread  # from the end of a frame to its verdict
     stack_bytes: int
     times_real_time: float
-    machine: Machine = field(repr=False)
+    bound: Bound | None  # None if the firmware has a loop on a frame's path
+    blocks: NDArray[np.void] = field(repr=False)  # each `emu_block`, counted from the first frame
+    interrupt_cycles: int = field(repr=False)  # in entries and exits, which belong to no block
 
     @property
     def frames(self) -> int:
@@ -67,13 +72,14 @@ def emulate(firmware: Image | Model, capture: Capture, *, load: float | None = N
     """
     image = firmware if isinstance(firmware, Image) else build(firmware)
     host = Detector(image.model, baseline=image.timing_only)
-    machine = Machine(image.binary, image.symbols)
+    machine = Machine(image.binary, image.symbols, pins=image.pins)
     machine.setup.bus_bitrate = image.bitrate
     started = time.perf_counter()
     wire = bus.queue(capture, image.bitrate) if load is None else bus.pack(capture, load, image.bitrate)
     _check_length(wire)
     boot(machine)
     before = machine.status
+    machine.blocks[["runs", "branches", "spent"]] = 0
     ledger = _Ledger(host, len(wire))
     _play(machine, wire, ledger)
     after = machine.status
@@ -95,7 +101,9 @@ def emulate(firmware: Image | Model, capture: Capture, *, load: float | None = N
         latency_us=ledger.tallies["latency_ns"].spread(_NS_PER_US),
         stack_bytes=machine.status.stack_bytes,
         times_real_time=(after.time_us - before.time_us) / US_PER_S / (time.perf_counter() - started),
-        machine=machine,
+        bound=_bound_of(image),
+        blocks=machine.blocks,
+        interrupt_cycles=machine.status.interrupt_cycles - before.interrupt_cycles,
     )
 
 
@@ -140,6 +148,14 @@ class _Ledger:
         for name, tally in self.tallies.items():
             tally.add(matched[name])
         return len(measured)
+
+
+def _bound_of(image: Image) -> Bound | None:
+    try:
+        return cycle_bound(image)
+    except UnboundedError as error:
+        logging.getLogger(__name__).warning(error)
+        return None
 
 
 def _check_length(wire: Capture) -> None:

@@ -168,6 +168,7 @@ static void on_block(uc_engine *engine, uint64_t wide_address, uint32_t size, vo
     machine *m = context;
     uint32_t address = (uint32_t)wide_address;
     if (address != m->cpu.next_address) {
+        m->cpu.block->branches++;
         charge(m, m->cpu.block->branch_cycles);
     }
     if (address == m->meter.step.return_address || address == m->meter.frame.return_address) {

@@ -23,7 +23,7 @@ typedef struct {
     uint16_t branch_cycles; /* added if it ends in a branch that is taken */
     uint16_t stack_bytes;   /* how far it takes the stack below its level at entry */
     uint16_t aligned;       /* a bit for each register that must hold a multiple of 4 at entry */
-    uint64_t runs;
+    uint64_t runs, branches;
     uint64_t spent; /* cycles in all runs, with waits and taken branches */
 } emu_block;
 

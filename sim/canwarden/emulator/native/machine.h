@@ -30,8 +30,8 @@
 #define UNICORN_FUNCTIONS(X)                                                                                 \
     X(open)                                                                                                  \
     X(close)                                                                                                 \
-    X(ctl) X(strerror) X(reg_read) X(reg_write) X(emu_start) X(emu_stop) X(hook_add) X(mem_map_ptr)          \
-        X(mmio_map)
+    X(ctl)                                                                                                   \
+    X(strerror) X(reg_read) X(reg_write) X(emu_start) X(emu_stop) X(hook_add) X(mem_map_ptr) X(mmio_map)
 
 typedef struct {
 #define DECLARE(name) __typeof__(uc_##name) *name;
