@@ -63,4 +63,4 @@ def test_bad_options_are_refused_and_nothing_is_written(cli, log, tmp_path, opti
 
 
 def test_the_log_is_never_overwritten(cli, log):
-    assert "is the log being read" in cli("attack", log, "-o", log).refusal
+    assert "is a file being read" in cli("attack", log, "-o", log).refusal

@@ -8,6 +8,7 @@ from typer import Option
 
 from canwarden.cli._logs import LogArgument, Reader, reads_logs
 from canwarden.cli._output import JsonFlag, print_json, print_table
+from canwarden.cli._overwriting import refuse_overwriting
 from canwarden.errors import InputError
 
 if TYPE_CHECKING:
@@ -60,8 +61,7 @@ def command(
     from canwarden.capture.writing import output_suffix, write
 
     output_suffix(output)
-    if output.exists() and log.exists() and output.samefile(log):
-        raise InputError(f"{output}: is the log being read; choose another name")
+    refuse_overwriting([output], [log])
     field = _parse_field(byte_span, bit_span)
     aim = traffic.Aim(
         can_id=_parse_id(can_id),

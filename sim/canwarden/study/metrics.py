@@ -30,6 +30,12 @@ def ratio(part: float, whole: float) -> float:
     return part / whole if whole else math.nan
 
 
+def mean(values: Iterable[float]) -> float:
+    """Of those that are not NaN."""
+    known = [value for value in values if not math.isnan(value)]
+    return ratio(sum(known), len(known))
+
+
 class Confusion(msgspec.Struct, frozen=True):
     """Counts of frames. They add up across captures."""
 
@@ -114,9 +120,15 @@ class Score(msgspec.Struct, frozen=True):
     false_alarms: FalseAlarms
 
 
-def score(capture: Capture, flags: NDArray[np.bool_], alarms: Sequence[AlarmLike]) -> Score:
+def score(
+    capture: Capture,
+    flags: NDArray[np.bool_],
+    alarms: Sequence[AlarmLike],
+    attacks: Sequence[Episode] | None = None,
+) -> Score:
     """Judge a detector's flags, one for each frame, and its alarms, timed from the capture's first frame."""
-    attacks = episodes(capture)
+    if attacks is None:
+        attacks = episodes(capture)
     return Score(
         frames=Confusion.of(labels_of(capture), flags),
         frames_by_window=Confusion.of(window_labels(capture, attacks), flags),
