@@ -105,8 +105,9 @@ class CanPort:
         ready = [self._last]
         if sent := [frame for frame in self._sent if frame[0] <= until_us]:
             self._sent = [frame for frame in self._sent if frame[0] > until_us]
-            frames = _as_capture(sent)
-            ready.append(replace(frames, t_us=frames.t_us + self._durations_us(frames)))
+            frames = _as_capture(sorted(sent, key=lambda frame: frame[0]))
+            ends_us = np.maximum.accumulate(frames.t_us + self._durations_us(frames))  # none overtakes
+            ready.append(replace(frames, t_us=ends_us))
         waiting, self._waiting = self._waiting, []
         for frames in waiting:
             count = int(np.searchsorted(frames.t_us, until_us, side="right"))
