@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from canwarden.capture.formats import CLOCK, HEX
 from canwarden.capture.frames import US_PER_S
-from canwarden.capture.grammar import TIME_UNITS, TextFormat, matcher
+from canwarden.capture.grammar import NO_WORDS, TIME_UNITS, TextFormat
 from canwarden.capture.options import ReadOptions
 from canwarden.capture.rows import Kind
 from canwarden.capture.tables import Header, column_key, find_header, split_cells
@@ -23,8 +23,8 @@ _UNIT_WORDS = {
 _UNIT = "|".join(_UNIT_WORDS.values())
 _BASE = "(?:hex|dec|decimal)?"
 _ROLES = {  # what a column holds, by its name without case and punctuation
-    "time": rf"(?:abs|absolute|elapsed|date)?(?:t|ts|time|timestamps?|timeoffset|epoch|zeit)(?:in)?(?:{_UNIT})?"
-    r"(?:epoch|utc)?|seconds|millis|micros|milliseconds|microseconds",
+    "time": r"(?:abs|absolute|elapsed|date)?(?:t|ts|time|timestamps?|timeoffset|epoch|zeit)"
+    rf"(?:in)?(?:{_UNIT})?(?:epoch|utc)?|seconds|millis|micros|milliseconds|microseconds",
     "id": rf"(?:can|arbitration|arb|message|msg|frame)?(?:id|identifier){_BASE}|aid|address|addr",
     "byte": rf"(?:d|b|db|data|byte|databyte)\d\d?{_BASE}",
     "data": rf"(?:can|hex|raw)?(?:data|datafield|databytes|payload|bytes|message){_BASE}",
@@ -74,7 +74,8 @@ def headerless_formats(lines: list[str]) -> list[TextFormat]:
     """The research sets' tables, with the separator that these lines seem to have."""
     text = "".join(lines)
     separator = next((each for each in "\t;" if text.count(each) >= len(lines)), ",")
-    return [_format(known, Header(0, separator, known.columns.split())) for known in _HEADERLESS]
+    headers = [(known, Header(0, separator, known.columns.split())) for known in _HEADERLESS]
+    return [_format(known, header, _roles(header.names)) for known, header in headers]
 
 
 def table_format(name: str, lines: list[str], options: ReadOptions) -> TextFormat | None:
@@ -82,26 +83,32 @@ def table_format(name: str, lines: list[str], options: ReadOptions) -> TextForma
     header = find_header(lines, _names_a_log)
     if header is None:
         return None
-    keys = [column_key(column) for column in header.names]
-    for known in _KNOWN_HEADERS:
-        if {*known.columns.split()} <= {*keys}:
-            return _format(known, header)
-
-    roles = _roles(header.names)
-    rows = [split_cells(line, header.separator) for line in lines[header.line :]]
+    keys, roles = [column_key(column) for column in header.names], _roles(header.names)
+    body = lines[header.line :]
+    rows = [split_cells(line, header.separator) for line in body]
 
     def cells(*wanted: str) -> list[str]:
-        return [cell for row in rows for role, cell in zip(roles, row, strict=False) if role in wanted]
+        columns = [column for column, role in enumerate(roles) if role in wanted]
+        return [row[column] for column in columns for row in rows if column < len(row)]
 
+    known = next((each for each in _KNOWN_HEADERS if {*each.columns.split()} <= {*keys}), None)
+    if known and not (known.time_unit == "us" and "." in "".join(cells("time"))):
+        known = replace(known, id_base=options.id_base or known.id_base)
+        return replace(_format(known, header, roles), time_unit=options.time_unit or known.time_unit)
+
+    if "label" in roles and not _are_labels(keys[roles.index("label")], cells("label")):
+        roles[roles.index("label")] = ""
     id_base = options.id_base or _id_base(name, header.names[roles.index("id")], cells("id"))
-    data_base = _data_base(cells("data", "byte"), id_base)
-    form = _format(KnownTable("table", "", "s", id_base, data_base), header)
-    unit = options.time_unit or _time_unit(name, keys[roles.index("time")], form, lines[header.line :])
-    return replace(form, time_unit=unit)
+    form = _format(
+        KnownTable("table", "", "s", id_base, _data_base(cells("data", "byte"), id_base)), header, roles
+    )
+    return replace(
+        form, time_unit=options.time_unit or _time_unit(name, keys[roles.index("time")], form, body)
+    )
 
 
 def _roles(names: list[str]) -> list[str]:
-    """What each column holds, or "". Of several for one role, the first with the longest ID name counts."""
+    """What each column holds, or "". Of several for one role, the first whose name is not vague counts."""
     keys = [column_key(name) for name in names]
     roles = [next((role for role in _ROLES if re.fullmatch(_ROLES[role], key)), "") for key in keys]
     vague = {
@@ -124,31 +131,33 @@ def _names_a_log(names: list[str]) -> bool:
     return {"time", "id"} <= roles and bool({"data", "byte"} & roles)
 
 
-def _format(known: KnownTable, header: Header) -> TextFormat:
-    roles = _roles(header.names)
+def _format(known: KnownTable, header: Header, roles: list[str]) -> TextFormat:
     separator = " ++" if header.separator == " " else re.escape(header.separator)
     blank = "" if header.separator == " " else " *+"
     word = rf'[^"\r{re.escape(header.separator)}]'
 
     def cell(pattern: str) -> str:
-        return rf'{blank}"?{blank}(?:{pattern}){blank}"?{blank}'
+        return rf'{blank}"?+{blank}(?:{pattern}){blank}"?+{blank}'
 
-    contents = _cell_patterns(known, header, word)
-    parts = []
-    for position, role in enumerate(roles):
-        lead = separator if position else ""
-        if role == "byte" and roles.index("byte") == position:  # rows may leave out the bytes they lack
-            byte = cell(r"\d{0,3}" if known.data_base == 10 else rf"(?:0x)?{HEX}{{0,2}}|--?|nan")
-            parts.append(rf"(?P<data>(?:{lead or f'{separator}?'}{byte}){{0,{roles.count('byte')}}})")
-        elif role != "byte":
-            ignored = rf'(?P<any{position}>{blank}"(?:[^"]|"")*+"{blank}|{word}*+)'
-            part = lead + (cell(contents[role]) if role else ignored)
-            may_be_left_out = {*roles[position:]} <= {"", "data"} and header.line
-            parts.append(f"(?:{part})?" if may_be_left_out else part)
-    repeated_header = f"{separator}".join(cell(re.escape(name)) for name in header.names)
+    contents = _cell_patterns(known, header, word, ragged="byte" in roles)
+    byte = r"\d{1,3}" if known.data_base == 10 else f"{HEX}{{1,2}}"
+    byte_columns = [column for column, role in enumerate(roles) if role == "byte"]
+    byte_columns.sort(key=lambda column: int(re.findall(r"\d+", header.names[column])[0]))
+    line = run_of_bytes = ""
+    for column, role in reversed(list(enumerate(roles))):
+        lead = separator if column else ""
+        if role == "byte":  # a row may leave out the last bytes of a run, even if other cells follow
+            value = cell(rf"(?:0x)?(?P<byte{byte_columns.index(column)}>{byte})|--?|nan|")
+            run_of_bytes = f"(?:{lead}{value}{run_of_bytes})?"
+            continue
+        ignored = rf'(?P<any{column}>{blank}"(?:[^"]|"")*+"{blank}|{word}*+)'
+        part = lead + (cell(contents[role]) if role else ignored)
+        may_be_left_out = {*roles[column:]} <= {"", "data"} and header.line
+        line, run_of_bytes = (f"(?:{part})?" if may_be_left_out else part) + run_of_bytes + line, ""
+    repeated_header = separator.join(cell(re.escape(name)) for name in header.names)
     return TextFormat(
         known.name,
-        [(Kind.FRAME, "".join(parts) + f"(?:{separator})*+"), (Kind.OTHER, repeated_header)],
+        [(Kind.FRAME, f"{run_of_bytes}{line}(?:{separator})*+"), (Kind.OTHER, repeated_header)],
         time_unit=known.time_unit,
         id_base=known.id_base,
         data_base=known.data_base,
@@ -158,7 +167,7 @@ def _format(known: KnownTable, header: Header) -> TextFormat:
     )
 
 
-def _cell_patterns(known: KnownTable, header: Header, word: str) -> dict[str, str]:
+def _cell_patterns(known: KnownTable, header: Header, word: str, ragged: bool) -> dict[str, str]:
     point = r'(?:\.|,(?=\d+"))' if header.separator == "," else "[.,]"
     between_bytes = "".join(mark for mark in " :.-" if mark != header.separator)
     data = {
@@ -167,21 +176,29 @@ def _cell_patterns(known: KnownTable, header: Header, word: str) -> dict[str, st
         16: rf"R(?P<request>\d?)|(?P<data>(?:0x|{HEX}|[{between_bytes}])*+)",
         64: "(?P<data>[a-z0-9+/]*+)=*+",
     }
-    # Without a header, only the strict spelling tells a flag from a byte.
-    label = rf"{word}*[^\s\"{re.escape(header.separator)}]" if header.line else "[RT]"
+    label = rf"{word}*?(?<! )|"
+    if ragged:  # the label must not pass for a byte
+        label = rf"(?!{HEX}{{2}}\b){word}+?(?<! )" if header.line else "[RT]"
     return {
-        "time": rf"{CLOCK}(?P<sign>[-+])?(?=[.,]?\d)(?P<whole>\d*+)(?:{point}(?P<fraction>\d*+))?"
-        r"(?:e(?P<exponent>[-+]?\d{1,3}))?Z?",
+        "time": rf"{CLOCK}(?P<sign>[-+])?(?={point}?\d)(?P<whole>\d*+)(?:{point}(?P<fraction>\d*+))?"
+        r"(?:e(?P<exponent>[-+]?\d{1,3}))?(?:Z|\+\d\d:\d\d)?",
         "id": rf"(?:0x)?(?P<id>{HEX}{{1,8}})h?" if known.id_base == 16 else r"(?P<id>\d{1,10})(?:\.0)?",
         "data": data[known.data_base],
         "length": r"(?P<length>\d{1,2})(?:\.0)?",
-        "channel": rf"(?P<channel>{word}*?)",
+        "channel": rf"(?P<channel>{word}*?(?<! ))|",
         "extended": rf"(?P<extended>{_FLAG}|std|ext|standard|extended|x)",
         "remote": rf"(?P<remote>{_FLAG})",
         "error": rf"(?P<error>{_FLAG})",
         "fd": rf"(?P<fd>{_FLAG})",
         "label": rf"(?P<label>{label})",
     }
+
+
+def _are_labels(key: str, cells: list[str]) -> bool:
+    """Whether a column marks attacks. One called "label" or "flag" may hold names or directions instead."""
+    words = {cell.lower() for cell in cells} - {""}
+    is_vague = key in ("label", "flag", "class")
+    return not is_vague or bool(words & NO_WORDS) or words <= {"1", "t", "true", "yes", "attack"}
 
 
 def _looks_hex(cells: list[str]) -> bool:
@@ -214,8 +231,9 @@ def _time_unit(name: str, key: str, form: TextFormat, lines: list[str]) -> str:
     for unit, words in _UNIT_WORDS.items():
         if re.fullmatch(rf"(?:.*(?:time|stamp|offset|epoch|zeit)(?:in)?|t(?!s$)|ts|)(?:{words})", key):
             return unit
-    match = matcher(form)
-    frames = [found.groups for line in lines if (found := match(line.encode())) and found.kind is Kind.FRAME]
+    frames = [
+        found.groups for line in lines if (found := form.match(line.encode())) and found.kind is Kind.FRAME
+    ]
     if not frames or "minute" in frames[0]:
         return "s"
     spelled = (b"0%b.%be%b" % (f["whole"], f.get("fraction", b""), f.get("exponent", b"0")) for f in frames)

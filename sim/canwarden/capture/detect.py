@@ -3,16 +3,17 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 
 from canwarden.capture import formats
 from canwarden.capture.blf import read_blf
-from canwarden.capture.grammar import TextFormat, matcher
+from canwarden.capture.grammar import TextFormat
 from canwarden.capture.mdf import read_mdf
 from canwarden.capture.options import ReadOptions
 from canwarden.capture.rows import Kind, Rows
 from canwarden.capture.source import Source, Stream
-from canwarden.capture.text import MAX_LINE_BYTES, read_text
+from canwarden.capture.text import MAX_LINE_BYTES, number_in_line, read_text
 from canwarden.errors import InputError
 from canwarden.progress import progress
 
@@ -32,7 +33,7 @@ def read_rows(source: Source, options: ReadOptions) -> Rows:
             return read_mdf(stream, chain([first], pieces))
         if b"\n" not in first:  # old Macintosh line ends, which Excel still offers
             first, pieces = first.replace(b"\r", b"\n"), (piece.replace(b"\r", b"\n") for piece in pieces)
-        form = _text_format(stream.name, first, options)
+        form = text_format(stream.name, first, options)
         return read_text(stream.name, form, chain([first], pieces))
 
 
@@ -46,7 +47,7 @@ def _with_progress(stream: Stream) -> Iterator[bytes]:
             shown = stream.share_read
 
 
-def _text_format(name: str, first: bytes, options: ReadOptions) -> TextFormat:
+def text_format(name: str, first: bytes, options: ReadOptions) -> TextFormat:
     head = first[:_HEAD_BYTES].decode("utf-8-sig", errors="replace")
     lines = [line[:MAX_LINE_BYTES] for line in head.split("\n")]
     sample = [line.encode() for line in lines if line.strip()][:_SAMPLE_LINES]
@@ -57,18 +58,21 @@ def _text_format(name: str, first: bytes, options: ReadOptions) -> TextFormat:
     from canwarden.capture.columns import headerless_formats, table_format
 
     if table := table_format(name, lines, options):
-        return replace(
-            table, time_unit=options.time_unit or table.time_unit, id_base=options.id_base or table.id_base
-        )
+        return table
     for form in headerless_formats(lines[:_SAMPLE_LINES]):
-        if _fits(form, sample):
+        if _fits(form, sample, least_bytes=1):  # any three numbers would pass for an empty frame
             return form
     raise InputError(f"{name}: {_why_unknown(head)}")
 
 
-def _fits(form: TextFormat, sample: list[bytes]) -> bool:
-    match = matcher(form)
-    return any(line and line.kind is not Kind.OTHER for line in map(match, sample))
+def _fits(form: TextFormat, sample: list[bytes], least_bytes: int = 0) -> bool:
+    """Whether any line is a frame or an error in this format."""
+    found = (
+        line.meaning(partial(number_in_line, text)).traits for text in sample if (line := form.match(text))
+    )
+    return any(
+        each.kind not in (Kind.OTHER, Kind.UNREADABLE) and each.length >= least_bytes for each in found
+    )
 
 
 def _why_unknown(head: str) -> str:

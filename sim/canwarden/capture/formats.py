@@ -13,7 +13,10 @@ FRAME, FD_FRAME, BUS_ERROR, OTHER = Kind.FRAME, Kind.FD_FRAME, Kind.BUS_ERROR, K
 HEX = "[0-9a-f]"
 ID = rf"(?P<id>{HEX}{{1,8}})"
 TIME = r"\s*+(?P<sign>-)?(?P<whole>\d++)(?:[.,](?P<fraction>\d++))?"
-CLOCK = r"(?:(?P<date>\d{4}[-/]\d\d?[-/]\d\d?)[ T])?(?:(?:(?P<hour>\d\d?):)?(?P<minute>\d\d?):)?"
+CLOCK = (  # a date with the year last could have its day or its month first, so it is passed over
+    r"(?:(?P<date>\d{4}[-/]\d\d?[-/]\d\d?)[ T]|\d\d?[-/.]\d\d?[-/.]\d{2,4}\ )?"
+    r"(?:(?:(?P<hour>\d\d?):)?(?P<minute>\d\d?):)?"
+)
 _BYTES = rf"(?P<data>(?:\s++{HEX}{{2}}\b)*+)"
 _REST = r"(?P<any>\s.*)?"
 
@@ -81,7 +84,7 @@ HCRL_TEXT = TextFormat(
     standard_id_digits=4,
 )
 
-_MONTHS = "jan feb m[aä]r|mrz apr ma[yi] jun jul aug sep o[ck]t nov de[cz]".split()  # noqa: SIM905
+_MONTHS = "jan", "feb", "m.r|mrz", "apr", "ma[yi]", "jun", "jul", "aug", "sep", "o[ck]t", "nov", "de[cz]"
 _ASC_DATE = r"^\s*date\s+\S+\s+(\S+)\s+(\d+)\s+(\d+):(\d+):(\d+)(\.\d+)?\s*([ap]m)?\s+(\d{4})"
 
 
@@ -93,22 +96,30 @@ def asc(head: str) -> TextFormat:
     start = rf"{TIME}\s++(?P<channel>\d++)\s++"
     fd_start = rf"{TIME}\s++CANFD\s++(?P<channel>\d++)\s++[RT]x\s++"
     data = rf"(?P<data>(?:\s++{byte}\b)*+)"
-    # A CANFD line also carries classic frames: then its flags, third after the data, lack 0x1000.
-    classic_flags = rf"\s++(?P<any2>\d++\s++\d++)\s++(?:{HEX}*[02468ace]{HEX}|{HEX})?"
-    fd_line = rf"{fd_start}{can_id}\s++(?:[a-z_]\w*+\s++)?0\s++0\s++(?P<length>{HEX})\s++"
+    id_after_name = r"(?P<any>\s.*)ID\ =\ (?P<decimal_id>\d{1,9})(?P<extended>x?)"
+    # A CANFD line also carries classic frames. Its flags, third after the data, then lack 0x1000.
+    counted = "|".join(rf"(?<={count})(?:\s++{byte}){{{count}}}" for count in range(9))
+    flags = rf"(?!{HEX}*[13579bdf]{HEX}{{3}}\b)(?:(?={HEX}*[13579bdf]{HEX}\b)(?P<request>))?{HEX}++"
+    timing = r"\s++(?P<any2>\w++\s++\w++)\s++"
+    fd_header = r"\s++(?:[a-z_]\w*+\s++)?\d\s++\d\s++\w++\s++\d++"
+    classic_in_fd = (
+        rf"{fd_start}{can_id}\s++(?:[a-z_]\w*+\s++)?0\s++0\s++(?P<length>{HEX})\s++\d(?P<data>{counted})"
+        rf"{timing}{flags}{_REST}"
+    )
     patterns = [
         (FRAME, rf"{start}{can_id}\s++[RT]x\s++d\s++(?P<length>{digit}++){data}{_REST}"),
         (FRAME, rf"{start}{can_id}\s++[RT]x\s++(?P<request>)r(?:\s++(?P<length>{digit})\b)?{_REST}"),
+        (FRAME, rf"{start}[a-z_][\w:]*+\s++[RT]x\s++d\s++(?P<length>{digit}++){data}{id_after_name}"),
         (BUS_ERROR, rf"{start}ErrorFrame{_REST}"),
         (BUS_ERROR, rf"{fd_start}ErrorFrame{_REST}"),
-        *[
-            (FRAME, rf"{fd_line}{count}(?P<data>(?:\s++{byte}){{{count}}}){classic_flags}{ending}{_REST}")
-            for count, ending in [(0, rf"(?P<request>)[13579bdf]{HEX}")]
-            + [(count, rf"(?:[02468ace]{HEX}|(?<=\s){HEX})") for count in range(9)]
-        ],
+        (FRAME, classic_in_fd),
+        (FD_FRAME, rf"{fd_start}{can_id}{fd_header}(?P<any3>(?:\s++{HEX}{{2}}\b)*+){timing}\w++{_REST}"),
         (FD_FRAME, rf"{fd_start}\w++\s.*"),
         (OTHER, rf"{start}(?:Statistic:|J1939TP|\w++\s++TxRq|OverloadFrame){_REST}"),
-        (OTHER, rf"{TIME}\s++(?!CANFD)[a-z].*"),  # status, variables, triggers and other kinds of bus
+        (
+            OTHER,
+            rf"{TIME}\s++(?!CANFD)[a-z].*",
+        ),  # status, variables, triggers and other kinds of bus
         (OTHER, r"(?:date|base|(?:no\ )?internal\ events|(?:begin|end)\ triggerblock)\b.*"),
     ]
     return TextFormat(
@@ -138,9 +149,9 @@ def _asc_start_us(head: str) -> int:
 
 
 _TRC_COLUMNS = {  # PEAK's letters; version 1 has no column for the type, but words in place of the direction
-    "N": rf"\s*+(?P<any2>{HEX}++)\)?",
-    "O": rf"\s{TIME}",
-    "B": r"\s++(?P<channel>\d++)",
+    "N": rf"\s*+(?P<any2>{HEX}++)(?:\)|(?=\s++\S++\s++[a-z]{{2}}\b))",
+    "O": TIME,
+    "B": r"\s++(?:(?P<channel>\d++)|-)",
     "T": r"\s++(?:DT|(?P<remote>RR))",
     "I": rf"\s++{ID}",
     "d": r"\s++[RT]x",
@@ -150,31 +161,21 @@ _TRC_COLUMNS = {  # PEAK's letters; version 1 has no column for the type, but wo
     "D": rf"(?:\s++(?P<request>)RTR|{_BYTES})(?:\s++--)*+(?:\s++(?P<error>BUS\w++.*))?",
 }
 _TRC_LAYOUTS = {"1.0": "NOILD", "1.1": "NOdILD", "1.2": "NOBdILD", "1.3": "NOBdIRLD", "2.0": "NOTIdlD"}
+_TRC_EVENTS = {FD_FRAME: "FD|FB|FE|BI", BUS_ERROR: "ER|ST|Error|Warng", OTHER: "EC|EV"}
 _TRC_EPOCH_DAYS = 25_569  # from 30 December 1899 to 1970
 
 
 def trc(head: str) -> TextFormat:
     """PEAK's trace, whose columns depend on its version or are listed in its header."""
-    settings = dict(re.findall(r"(?m)^\W*;\$(\w+)=(\S+)", head))
-    listed = [letter for letter in settings.get("COLUMNS", "").split(",") if letter in _TRC_COLUMNS]
-    letters = "".join(dict.fromkeys(listed)).replace("Ll", "L").replace("lL", "L")
-    if not {*"OTID"} <= {*letters} or {*"Ll"} <= {*letters}:
+    settings = dict(re.findall(r"(?m)^\W*?;\$(\w+)=(\S+)", head))
+    letters = settings.get("COLUMNS", "").replace(",", "")
+    if not re.fullmatch("N?OTB?IdR?[Ll]D", letters):
         letters = _TRC_LAYOUTS.get(settings.get("FILEVERSION", "1.0"), "NOTBIdRLD")
-
-    def line(columns: str, **changed: str) -> str:
-        patterns = [(_TRC_COLUMNS | changed)[letter] for letter in columns]
-        return "".join(patterns).removeprefix(r"\s") if columns[0] == "O" else "".join(patterns)
-
-    def event(types: str) -> str:
-        letter = "T" if "T" in letters else "d" if "d" in letters else "O"
-        end = letters.index(letter) + 1
-        end += letters[end : end + 1] == "B"
-        return line(letters[:end], T=rf"\s++(?:{types})", d=rf"\s++(?:{types})") + _REST
-
-    patterns = [(FRAME, line(letters)), (OTHER, ";.*")]
-    if "d" in letters or "T" in letters:
-        patterns += [(FD_FRAME, event("FD|FB|FE|BI")), (BUS_ERROR, event("ER|ST|Error|Warng"))]
-        patterns += [(OTHER, event("EC|EV"))]
+    patterns = [(FRAME, "".join(_TRC_COLUMNS[letter] for letter in letters)), (OTHER, ";.*")]
+    before_id = letters.partition("I")[0]
+    for kind, types in _TRC_EVENTS.items() if before_id != "NO" else ():
+        columns = _TRC_COLUMNS | dict.fromkeys("Td", rf"\s++(?:{types})")
+        patterns.append((kind, "".join(columns[letter] for letter in before_id) + _REST))
     days = re.fullmatch(r"\d{1,6}(\.\d+)?", settings.get("STARTTIME", ""))
     start_us = round((float(days[0]) - _TRC_EPOCH_DAYS) * 86_400 * US_PER_S) if days else 0
     return TextFormat("PEAK TRC", patterns, time_unit="ms", standard_id_digits=4, start_us=start_us)

@@ -3,13 +3,14 @@
 A format is a list of regular expressions whose groups have these names, all optional:
 
     whole, fraction, hour, minute   the digits of the time; sign, exponent and date complete it
-    id, data                        the digits of the ID and of the payload
+    id or decimal_id, data          the digits of the ID and of the payload
+    byte0, byte1...                 the payload's digits, where each byte has a column
     any, any2...                    text that means nothing, in which digits may vary
     length, channel, label          as written
     extended, remote, fd, error     true unless absent, empty or a word for no
     request                         marks a remote frame, and may hold its length
 
-Only the digits in the first three rows may differ between lines that share one match. The patterns must
+Only the digits in the first four rows may differ between lines that share one match. The patterns must
 therefore treat all digits alike there.
 """
 
@@ -17,18 +18,36 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from canwarden.capture.frames import US_PER_S
 from canwarden.capture.rows import Kind, Traits
 
 TIME_UNITS = {"s": 6, "ms": 3, "us": 0, "ns": -3}  # powers of ten, in microseconds
-NO_WORDS = {b"", b"0", b"0.0", b"false", b"no", b"n", b"r", b"normal", b"benign", b"std", b"standard"}
+NO_WORDS = {
+    "",
+    "0",
+    "0.0",
+    "false",
+    "no",
+    "n",
+    "-",
+    "r",
+    "normal",
+    "benign",
+    "clean",
+    "none",
+    "std",
+    "standard",
+}
 _MAX_TIME_DIGITS = 18  # in microseconds; more would overflow 64 bits
 _FD_LENGTHS = {12, 16, 20, 24, 32, 48, 64}
 _MAX_LENGTH_CODE = 15  # in a classic frame, every code from 8 up means 8 bytes
 _EPOCH = date(1970, 1, 1)
 _TOKEN = re.compile(rb"(?:0x)?([0-9a-f]+)", re.IGNORECASE)
+_BYTE_ORDER_MARK = r"\xef\xbb\xbf"
+_EMPTY_OR_COMMENT = r'[\s,;"\x1a]*+|\s*+(?:#|//).*'
 _BYTE_DIGITS = {2: 8, 10: 3, 16: 2}  # by base
 
 Digits = Sequence[int]  # the columns of a number's digits, highest first
@@ -49,6 +68,20 @@ class TextFormat:
     times_are_steps: bool | None = False
     start_us: int = 0
     header_lines: int = 0
+
+    def match(self, text: bytes) -> "Line | None":
+        """Match a line, whatever its letter case and the blanks around it."""
+        for kind, pattern in self._compiled:
+            if found := pattern.fullmatch(text):
+                return Line(self, kind, found)
+        return None
+
+    @cached_property
+    def _compiled(self) -> list[tuple[Kind, re.Pattern[bytes]]]:
+        return [
+            (kind, re.compile(rf"(?:{_BYTE_ORDER_MARK})?+[ \r]*+(?:{pattern})\s*+".encode(), re.IGNORECASE))
+            for kind, pattern in [*self.patterns, (Kind.OTHER, _EMPTY_OR_COMMENT)]
+        ]
 
 
 class Meaning(NamedTuple):
@@ -72,12 +105,12 @@ class Line:
     def variable_columns(self) -> dict[int, list[int]]:
         """The columns in which a line of the same shape may have another digit, by base."""
         columns: dict[int, list[int]] = {2: [], 10: [], 16: [], 64: []}
-        for name in ("whole", "fraction", "hour", "minute"):
+        for name in ("whole", "fraction", "hour", "minute", "decimal_id"):
             columns[10] += self._digits(name)
         columns[self.form.id_base] += self._digits("id")
         for name in self.groups:
-            if name == "data" or name.startswith("any"):
-                base = self.form.data_base if name == "data" else 16
+            if name.startswith(("data", "byte", "any")):
+                base = 16 if name.startswith("any") else self.form.data_base
                 columns[base] += [column for token in self._tokens(name) for column in token]
         return columns
 
@@ -90,7 +123,7 @@ class Line:
             if self.kind is Kind.BUS_ERROR or self._says("error"):
                 return Meaning(Traits(Kind.BUS_ERROR, channel), t_us)
             data = self._data_bytes()
-            if self.kind is Kind.FD_FRAME or self._says("fd") or len(data) in _FD_LENGTHS:
+            if self.kind is Kind.FD_FRAME or self._says("fd") or self._is_too_long(len(data)):
                 return Meaning(Traits(Kind.FD_FRAME, channel), t_us)
             return self._frame(number, channel, t_us, data)
         except ValueError:
@@ -103,27 +136,39 @@ class Line:
         if "extended" not in self.groups and self.form.id_base == 16:
             extended = len(self.groups["id"]) > self.form.standard_id_digits
         label = self._says("label") if "label" in self.groups else None
-        ids = number(self._digits("id"), self.form.id_base)
+        ids = number(self._digits("id"), self.form.id_base) | number(self._digits("decimal_id"), 10)
         payloads, valid = self._payloads(number, [] if remote else data[:length])
         traits = Traits(Kind.FRAME, channel, length, extended, remote, label)
         return Meaning(traits, t_us, ids, payloads, valid & (ids < 1 << 32))
+
+    def _is_too_long(self, present: int) -> bool:
+        """Whether only CAN FD has so many bytes. A table with 64 columns for them may be padded, though."""
+        if self.form.padded and "length" in self.groups:
+            return min(present, int(self.groups["length"])) > 8
+        return present in _FD_LENGTHS
 
     def _length(self, present: int, remote: bool) -> int:
         written = self.groups.get("length") or self.groups.get("request")
         stated = int(written, self.form.length_base) if written else present
         length = min(stated, 8)
         agrees = remote or present == length or (self.form.padded and present > length)
-        if not agrees or present > 8 or stated > _MAX_LENGTH_CODE:
+        if not agrees or stated > (_MAX_LENGTH_CODE if written else 8):
             raise ValueError("the length and the data disagree")
         return length
 
     def _data_bytes(self) -> list[Digits]:
+        if "data" not in self.groups:
+            count = sum(name.startswith("byte") for name in self.groups)
+            if any(f"byte{index}" not in self.groups for index in range(count)):
+                raise ValueError("a byte is missing")
+            return [self._digits(f"byte{index}") for index in range(count)]
         tokens = self._tokens("data")
         if self.form.data_base == 64:  # each byte lies across two digits
             digits = self._digits("data")
             return [digits[4 * byte // 3 :][:2] for byte in range(3 * len(digits) // 4)]
         width = _BYTE_DIGITS[self.form.data_base]
-        if len(tokens) == 1 and not self.form.padded and self.form.data_base != 10:
+        is_one_byte = self.form.padded or self.form.data_base == 10 or self.groups.get("length") == b"1"
+        if len(tokens) == 1 and not is_one_byte:
             if len(tokens[0]) % width:
                 raise ValueError("the data ends within a byte")
             return [tokens[0][start : start + width] for start in range(0, len(tokens[0]), width)]
@@ -134,15 +179,17 @@ class Line:
     def _payloads(self, number: ReadNumber, data: list[Digits]) -> tuple[Numbers, Numbers]:
         """The payloads, and whether each byte of them fits in one."""
         base = self.form.data_base
+        if base == 64:  # eleven digits would overflow
+            digits, unused_bits = self._digits("data"), 64 - 8 * len(data)
+            bits = number(digits[:10], 64) << 64 - 6 * len(digits[:10]) | number(digits[10:11], 64) >> 2
+            return (bits >> unused_bits << unused_bits if data else 0), True
         if all(base ** len(byte) == 256 for byte in data):
             digits = [column for byte in data for column in byte]
             return number(digits, base) << 8 * (8 - len(data)), True
         payloads, valid = 0, True
         for index, byte in enumerate(data):
             value = number(byte, base)
-            if base == 64:
-                value = value >> 4 - 2 * (index % 3) & 0xFF
-            payloads, valid = payloads | value << 8 * (7 - index), valid & (value < 256)
+            payloads, valid = payloads | (value & 0xFF) << 8 * (7 - index), valid & (value < 256)
         return payloads, valid
 
     def _time_us(self, number: ReadNumber) -> Numbers:
@@ -168,30 +215,12 @@ class Line:
         return -t_us if self.groups.get("sign") == b"-" else t_us
 
     def _says(self, name: str) -> bool:
-        return self.groups.get(name, b"").lower() not in NO_WORDS
+        return self.groups.get(name, b"").decode(errors="replace").lower() not in NO_WORDS
 
     def _digits(self, name: str) -> Digits:
         return range(*self.match.span(name)) if name in self.groups else ()
 
     def _tokens(self, name: str) -> list[Digits]:
-        if name not in self.groups:
-            return []
         if name == "data" and self.form.data_base == 64:
             return [self._digits(name)]
         return [range(*token.span(1)) for token in _TOKEN.finditer(self.match.string, *self.match.span(name))]
-
-
-def matcher(form: TextFormat) -> Callable[[bytes], Line | None]:
-    """The function that matches a line, whatever its letter case and the blanks around it."""
-    patterns = [
-        (kind, re.compile(rf"(?:\xef\xbb\xbf)?[ \r]*+(?:{pattern})\s*+".encode(), re.IGNORECASE))
-        for kind, pattern in [*form.patterns, (Kind.OTHER, r"[\s,;\x1a]*+|\s*+(?:#|//).*")]
-    ]
-
-    def match(text: bytes) -> Line | None:
-        for kind, pattern in patterns:
-            if found := pattern.fullmatch(text):
-                return Line(form, kind, found)
-        return None
-
-    return match

@@ -20,7 +20,10 @@ logger = logging.getLogger(__name__)
 
 _ERROR_FLAG = 0x2000_0000  # SocketCAN's, as is EXTENDED
 _REMOTE_FLAG = 0x4000_0000
+_MAX_FRAMES_PER_S = 25_000  # empty frames at 1 Mbit/s come to 21,300
+_MIN_FRAMES_FOR_RATE = 1000  # fewer may have reached the logger in one batch
 _LISTED_LINES = 5
+_FORGIVEN_LINES = 50  # a logger's start-up messages may outnumber the frames of a short log
 _COUNTED_AT_ONCE = 1 << 20  # bincount widens what it is given to 64 bits
 
 
@@ -59,7 +62,7 @@ def read_log(source: Source, options: ReadOptions) -> Log:
 
     is_kept = np.array([traits.kind is Kind.FRAME and is_chosen(traits) for traits in rows.traits])
     kept = is_kept[block.codes] if total(Kind.FRAME) < len(block.codes) else None
-    columns = list(block)
+    columns = block.columns
     del block
     capture, backwards = in_order_of_time(_capture(rows, _keep(columns, kept)))
     if len(backwards):
@@ -70,6 +73,8 @@ def read_log(source: Source, options: ReadOptions) -> Log:
         )
     if fd_frames := total(Kind.FD_FRAME):
         logger.warning(f"{rows.name}: {fd_frames} CAN FD frame(s) left out; only classic CAN is supported")
+    if len(capture) > _MIN_FRAMES_FOR_RATE and len(capture) > _MAX_FRAMES_PER_S * capture.duration_s:
+        logger.warning(f"{rows.name}: frames come faster than any CAN bus allows; check --time-unit")
     capture, labelling = _label(source, capture)
     return Log(
         capture,
@@ -160,9 +165,10 @@ def _report_skipped(rows: Rows, codes: NDArray[np.uint16], counts: dict[Traits, 
     unreadable = skipped[:-1] if is_cut else skipped
     listed = ", ".join(map(str, unreadable[:_LISTED_LINES])) + ("..." * (len(unreadable) > _LISTED_LINES))
     problem = f"{len(unreadable)} {rows.unit}(s) cannot be read as {rows.format}: {rows.unit} {listed}"
+    problem += f" ({rows.first_unreadable!r})"
     understood = sum(n for traits, n in counts.items() if traits.kind not in (Kind.UNREADABLE, Kind.OTHER))
-    if len(unreadable) > max(understood, 10 * _LISTED_LINES):
-        raise InputError(f"{rows.name}: is damaged: {problem}")
+    if len(unreadable) > (max(understood, _FORGIVEN_LINES) if understood else 0):
+        raise InputError(f"{rows.name}: {problem}")
     if len(unreadable):
         logger.warning(f"{rows.name}: skipped: {problem}")
     if is_cut:
@@ -180,7 +186,7 @@ def _keep(columns: list[NDArray[Any]], kept: NDArray[np.bool_] | None) -> Block:
 
 def _capture(rows: Rows, block: Block) -> Capture:
     def column(trait: str, dtype: type) -> NDArray[Any]:
-        values = np.array([getattr(traits, trait) or 0 for traits in rows.traits], dtype)
+        values: NDArray[Any] = np.array([getattr(traits, trait) or 0 for traits in rows.traits], dtype)
         return values[block.codes] if values.any() else np.zeros(len(block.codes), dtype)
 
     ids, extended = block.ids, column("extended", bool)

@@ -1,7 +1,11 @@
 """ASAM MDF4 bus logs, through python-can and asammdf."""
 
+import gc
 import io
+import logging
+import sys
 from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from typing import TYPE_CHECKING
 
 from canwarden.capture.frames import US_PER_S
@@ -19,14 +23,29 @@ def read_mdf(stream: Stream, pieces: Iterator[bytes]) -> Rows:
 
     content = io.BytesIO(b"".join(pieces))
     rows = Rows(stream.name, "MDF4", unit="record")
+    with _quietly():
+        try:
+            with can.MF4Reader(content) as reader:
+                rows.extend(map(_record, reader))
+        except Exception as error:  # asammdf fails in many ways on damage
+            cause = str(error).partition("\n")[0][:100]
+        else:
+            return rows
+        gc.collect()  # the half-built reader's finaliser fails too
+    raise InputError(f"{stream.name}: the MDF file is damaged or cut short ({cause})")
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Hold back the tracebacks that asammdf prints and logs about a damaged file."""
+    logger = logging.getLogger("asammdf")
+    was_disabled, logger.disabled = logger.disabled, True
+    hook, sys.unraisablehook = sys.unraisablehook, lambda _failure: None
     try:
-        with can.MF4Reader(content) as reader:
-            rows.extend(map(_record, reader))
-    except InputError:
-        raise
-    except Exception as error:  # asammdf fails in many ways on damage
-        raise InputError(f"{stream.name}: the MDF file is damaged or cut short ({error})") from error
-    return rows
+        with redirect_stdout(io.StringIO()):
+            yield
+    finally:
+        logger.disabled, sys.unraisablehook = was_disabled, hook
 
 
 def _record(message: "can.Message") -> Record:

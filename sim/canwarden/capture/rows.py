@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from itertools import islice
-from typing import NamedTuple
+from threading import Lock
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,6 +46,10 @@ class Block(NamedTuple):
     ids: NDArray[np.uint32]  # as written: SocketCAN's flags may be set
     payloads: NDArray[np.uint64]
 
+    @property
+    def columns(self) -> list[NDArray[Any]]:
+        return [self.codes, self.t_us, self.ids, self.payloads]
+
     @classmethod
     def unreadable(cls, count: int) -> "Block":
         return cls(*(np.zeros(count, dtype) for dtype in _DTYPES))  # type: ignore[arg-type]
@@ -63,18 +68,21 @@ class Rows:
     times_are_steps: bool | None = False  # each from the row before; None if only the values can tell
     start_us: int = 0  # what the times count from
     ends_mid_line: bool = False
+    first_unreadable: str = ""  # the start of that line
     traits: dict[Traits, int] = field(default_factory=lambda: {Traits(Kind.UNREADABLE): 0})
+    _lock: Lock = field(default_factory=Lock)
     _columns: list[bytearray] = field(default_factory=lambda: [bytearray() for _ in _DTYPES])
 
     def code(self, traits: Traits) -> int:
         if traits not in self.traits:
-            if len({known.channel for known in (*self.traits, traits)} - {""}) > MAX_CHANNELS:
-                raise InputError(f"{self.name}: has more than {MAX_CHANNELS} channels")
-            self.traits[traits] = len(self.traits)
+            with self._lock:
+                if len({known.channel for known in (*self.traits, traits)} - {""}) > MAX_CHANNELS:
+                    raise InputError(f"{self.name}: has more than {MAX_CHANNELS} channels")
+                self.traits.setdefault(traits, len(self.traits))
         return self.traits[traits]
 
     def append(self, block: Block) -> None:
-        for column, values in zip(self._columns, block, strict=True):
+        for column, values in zip(self._columns, block.columns, strict=True):
             column += values.data
 
     def extend(self, records: Iterable[Record]) -> None:
@@ -86,4 +94,4 @@ class Rows:
     def take(self) -> Block:
         """Hand over all the rows."""
         columns, self._columns = self._columns, []
-        return Block(*map(np.frombuffer, columns, _DTYPES))  # type: ignore[arg-type]
+        return Block(*map(np.frombuffer, columns, _DTYPES))

@@ -19,7 +19,7 @@ from canwarden.files import StrPath
 SEPARATORS = ",;\t| "
 MAX_TITLE_LINES = 100
 MAX_TABLE_BYTES = 256 << 20  # a table is held in memory as text
-_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")  # 1,234 is a thousand to some and about one to others
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[,.]\d{3}")  # 1,234 is a thousand to some and about one to others
 
 
 def column_key(name: str) -> str:
@@ -74,22 +74,29 @@ class Table:
             count = "more than one" if positions else "no"
             names = ", ".join(self.header.names)
             raise InputError(f"{self.name}: has {count} column {column!r}; its columns are {names}")
-        return [row[positions[0]].strip() for row in self.rows]
+        return [row[positions[0]].replace("\N{NO-BREAK SPACE}", " ").strip() for row in self.rows]
 
     def numbers(self, column: str, *, empty: float | None = None) -> NDArray[np.float64]:
         """A column of finite numbers. An empty cell is refused, unless `empty` gives its value."""
         cells = self.text(column)
-        with_comma = [row for row, cell in enumerate(cells) if "," in cell]
-        if with_comma and self.header.separator != ";":
-            first = with_comma[0]
-            if all(_GROUPED.fullmatch(cells[row]) for row in with_comma):
-                raise self.error(first, f"the comma in {column} {cells[first]!r} is ambiguous; use a point")
+        self._check_decimal_marks(column, cells)
         values = np.array([_number(cell) for cell in cells], np.float64)
         for row in np.flatnonzero(~np.isfinite(values)).tolist():
             if cells[row] or empty is None:
                 raise self.error(row, f"{column} is {cells[row]!r}, which is not a number")
             values[row] = empty
         return values
+
+    def _check_decimal_marks(self, column: str, cells: list[str]) -> None:
+        """Refuse a comma, or a point among commas, that may be grouping thousands."""
+        with_comma = [row for row, cell in enumerate(cells) if "," in cell]
+        if not with_comma:
+            return
+        unclear = [row for row, cell in enumerate(cells) if _GROUPED.fullmatch(cell)]
+        has_points = any("." in cell for cell in cells)
+        if unclear and (has_points or (unclear == with_comma and self.header.separator != ";")):
+            problem = "is ambiguous; write numbers with a decimal point, and without thousands marks"
+            raise self.error(unclear[0], f"{column} {cells[unclear[0]]!r} {problem}")
 
     def error(self, row: int, problem: str) -> InputError:
         """A refusal that names the file and the row's line."""

@@ -13,6 +13,7 @@ logger = logging.getLogger(__name__)
 
 SEAM_US = US_PER_S  # the silence put where the true gap is unknown, so that no timing spans it
 _MAX_REORDERING_US = US_PER_S // 2  # a logger's queues hold frames for less; a longer step is its clock
+_SHUFFLED_SHARE = 0.05  # of frames earlier than the one before; no clock wraps round that often
 _MAX_STEP_US = US_PER_S  # from one frame to the next, on a live bus
 
 
@@ -36,18 +37,35 @@ def in_order_of_time(capture: Capture) -> tuple[Capture, NDArray[np.intp]]:
         return capture, backwards
     if not (t_us[1:] > t_us[:-1]).any() and len(backwards) > 1:  # newest first
         return capture[np.arange(len(capture))[::-1]], backwards
-    steps_us = t_us[backwards - 1] - t_us[backwards]
-    jumps = steps_us > _MAX_REORDERING_US
-    grouped_by_id = np.count_nonzero(np.diff(capture.ids)) + 1 == len(np.unique(capture.ids)) > 1
-    if jumps.any() and not (grouped_by_id and (capture.ids[backwards] != capture.ids[backwards - 1]).all()):
-        shifts_us = np.zeros(len(capture), np.int64)
-        shifts_us[backwards[jumps]] = steps_us[jumps] + SEAM_US
-        capture = replace(capture, t_us=t_us + np.cumsum(shifts_us, out=shifts_us))
-        logger.warning(
-            f"{capture.name}: the clock jumps back {jumps.sum()} time(s); "
-            f"what follows is moved to {SEAM_US // US_PER_S} s after what came before"
-        )
+    if not _is_shuffled(capture, backwards):
+        capture = _mend_clock(capture)
     return capture[np.argsort(capture.t_us, kind="stable")], backwards
+
+
+def _is_shuffled(capture: Capture, backwards: NDArray[np.intp]) -> bool:
+    """Whether the times are right and the order is not, as in a table sorted by another column."""
+    if len(backwards) > max(len(capture) * _SHUFFLED_SHARE, 2):
+        return True
+    new_id = np.flatnonzero(np.diff(capture.ids)) + 1
+    return bool(np.isin(backwards, new_id).all()) and len(new_id) + 1 == len(np.unique(capture.ids))
+
+
+def _mend_clock(capture: Capture) -> Capture:
+    steps_us = np.diff(capture.t_us)
+    jumps = np.flatnonzero(steps_us < -_MAX_REORDERING_US)
+    if not len(jumps):
+        return capture
+    logger.warning(
+        f"{capture.name}: the clock jumps back {len(jumps)} time(s); frames are moved to follow those before"
+    )
+    for jump in jumps.tolist():
+        for pair in steps_us[jump : jump + 2], steps_us[max(jump - 1, 0) : jump + 1]:
+            if len(pair) == 2 and 0 <= pair.sum() <= _MAX_REORDERING_US:  # one frame's time is stray
+                pair[:] = 0, pair.sum()
+                break
+        else:
+            steps_us[jump] = SEAM_US
+    return replace(capture, t_us=np.cumsum(np.concatenate((capture.t_us[:1], steps_us))))
 
 
 def join(captures: Sequence[Capture], name: str) -> Capture:

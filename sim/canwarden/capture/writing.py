@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from canwarden.capture.blf import write_blf
 from canwarden.capture.frames import EXTENDED, US_PER_S, Capture
@@ -106,7 +107,7 @@ def _write_lines(capture: Capture, file: IO[bytes], template: str, start_us: int
         file.write(lines.item().encode())
 
 
-def _hex(values: np.typing.NDArray[np.unsignedinteger], dtype: str) -> "pl.Series":
+def _hex(values: NDArray[np.integer], dtype: str) -> "pl.Series":
     import polars as pl
 
     digits = values.astype(dtype).tobytes().hex().upper().encode()

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,7 @@ from canwarden.fields.layout import Field
 from canwarden.files import StrPath
 
 if TYPE_CHECKING:
-    from cantools.database.can import Message, Signal
+    from cantools.database.can import Database, Message, Signal
 
 logger = logging.getLogger(__name__)
 
@@ -71,7 +71,7 @@ class DbcMessage:
 
 def read_dbc(path: StrPath) -> dict[int, DbcMessage]:
     """The messages by ID, with EXTENDED set as in a Capture. A damaged message is reported and left out."""
-    from cantools.database import Error
+    from cantools.database.errors import Error
 
     messages: dict[int, DbcMessage] = {}
     problems = []
@@ -121,11 +121,10 @@ def _definitions(text: str) -> Iterator[tuple[int, str]]:
 
 
 def _parse(definition: str) -> "Message":
-    from cantools.database.can import Database
+    from cantools.database import load_string
 
-    database = Database(strict=False)  # strictness refuses overlapping signals, which real files have
-    database.add_dbc_string(definition)
-    return database.messages[0]
+    # Strictness refuses overlapping signals, which real files have.
+    return cast("Database", load_string(definition, "dbc", strict=False)).messages[0]
 
 
 def _convert(message: "Message") -> DbcMessage:

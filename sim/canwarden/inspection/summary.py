@@ -1,5 +1,6 @@
 """The findings for each log, and their totals."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -17,8 +18,9 @@ from canwarden.inspection.timing import (
     Rhythm,
     count_dropped,
     describe_silences,
-    find_rhythm,
+    find_rhythms,
     find_silences,
+    genuine_rows,
 )
 from canwarden.traffic import bus
 
@@ -57,7 +59,9 @@ class LogSummary:
     skipped_line_numbers: list[int]
     backward_steps: int
     bus_load: float  # 0 to 1, and above if the bit rate is wrong
-    bus_load_over_time: list[float]  # in equal windows
+    bus_load_over_time: list[float]
+    load_window_s: int
+    bitrate: int
     gaps: list[Gap]
     dropped_frames: int
     labels: str | None  # how they were assigned: "per frame" or "per interval"
@@ -99,15 +103,14 @@ def summarise(
 def _summarise_log(log: Log, bitrate: int) -> LogSummary:
     capture = log.capture
     rows_by_id = capture.rows_by_id()
-    found = {
-        can_id: find_rhythm(capture.t_us[_genuine(capture, rows)]) for can_id, rows in rows_by_id.items()
-    }
-    rhythms = {can_id: rhythm for can_id, rhythm in found.items() if rhythm}
+    rhythms = find_rhythms(capture, rows_by_id)
     silences = find_silences(capture.t_us, list(rhythms.values()))
     silence_starts_us = capture.t_us[silences]
     messages = [
-        _message(capture, rows, found[can_id], silence_starts_us) for can_id, rows in rows_by_id.items()
+        _message(capture, rows, rhythms.get(can_id), silence_starts_us) for can_id, rows in rows_by_id.items()
     ]
+    window_s = max(math.ceil(capture.duration_s / _LOAD_WINDOWS), 1)
+    loads = bus.load_over_time(capture, window_s, bitrate)[:-1]  # the log covers the last only in part
     return LogSummary(
         name=capture.name,
         format=log.format,
@@ -124,26 +127,22 @@ def _summarise_log(log: Log, bitrate: int) -> LogSummary:
         skipped_line_numbers=log.skipped_lines.tolist(),
         backward_steps=log.backward_steps,
         bus_load=bus.mean_load(capture, bitrate),
-        bus_load_over_time=_load_over_time(capture, bitrate),
+        bus_load_over_time=loads.round(4).tolist(),
+        load_window_s=window_s,
+        bitrate=bitrate,
         gaps=describe_silences(capture, silences),
         dropped_frames=sum(message.dropped_frames for message in messages),
         labels="per interval" if labels_cover_intervals(capture) else log.labelling,
         attack_frames=sum(message.attack_frames for message in messages),
-        attacks=find_attacks(capture, rows_by_id, rhythms),
+        attacks=find_attacks(capture),
         messages=messages,
     )
-
-
-def _genuine(capture: Capture, rows: NDArray[np.intp]) -> NDArray[np.intp]:
-    """The rows that are neither attacks nor remote requests, which another node sends."""
-    foreign = capture.remote[rows] if capture.labels is None else capture.remote[rows] | capture.labels[rows]
-    return rows[~foreign]
 
 
 def _message(
     capture: Capture, rows: NDArray[np.intp], rhythm: Rhythm | None, silence_starts_us: NDArray[np.int64]
 ) -> Message:
-    genuine = _genuine(capture, rows)
+    genuine = genuine_rows(capture, rows)
     described = genuine if len(genuine) else rows
     payloads, lengths = capture.payloads[described], np.unique(capture.lengths[described]).tolist()
     changing = int(np.bitwise_or.reduce(payloads ^ payloads[0]))
@@ -158,10 +157,3 @@ def _message(
         changing_bits=changing.bit_count(),
         changing_mask=changing.to_bytes(8, "little")[: max(lengths)].hex().upper(),
     )
-
-
-def _load_over_time(capture: Capture, bitrate: int) -> list[float]:
-    """In windows of whole seconds, without the last, which the log covers only in part."""
-    window_s = max(int(np.ceil(capture.duration_s / _LOAD_WINDOWS)), 1)
-    loads: list[float] = bus.load_over_time(capture, window_s, bitrate)[:-1].round(4).tolist()
-    return loads

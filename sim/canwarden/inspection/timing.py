@@ -1,5 +1,6 @@
 """Each ID's period, jitter and dropped frames, and the silences of the whole bus."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,8 +30,21 @@ class Gap:
     duration_s: float
 
 
-def find_rhythm(t_us: NDArray[np.int64]) -> Rhythm | None:
-    """The rhythm of one ID's frames, unless events drive them."""
+def genuine_rows(capture: Capture, rows: NDArray[np.intp]) -> NDArray[np.intp]:
+    """The rows that are neither attacks nor remote requests, which another node sends."""
+    foreign = capture.remote[rows] if capture.labels is None else capture.remote[rows] | capture.labels[rows]
+    return rows[~foreign]
+
+
+def find_rhythms(capture: Capture, rows_by_id: Mapping[int, NDArray[np.intp]]) -> dict[int, Rhythm]:
+    """The rhythm of each ID's genuine frames, but for the IDs that events drive."""
+    found = {
+        can_id: _rhythm(capture.t_us[genuine_rows(capture, rows)]) for can_id, rows in rows_by_id.items()
+    }
+    return {can_id: rhythm for can_id, rhythm in found.items() if rhythm}
+
+
+def _rhythm(t_us: NDArray[np.int64]) -> Rhythm | None:
     gaps_us = np.diff(t_us)
     if len(gaps_us) < _MIN_GAPS:
         return None
@@ -59,8 +73,11 @@ def describe_silences(capture: Capture, silences: NDArray[np.intp]) -> list[Gap]
 
 
 def count_dropped(t_us: NDArray[np.int64], rhythm: Rhythm, silence_starts_us: NDArray[np.int64]) -> int:
-    """An estimate of one ID's missing frames, apart from silences. A late frame's short gap cancels its long."""
+    """Estimate one ID's missing frames, outside silences. A late frame's short gap cancels its long one."""
     periods = np.rint(np.diff(t_us) / rhythm.period_us)
     within_traffic = np.diff(np.searchsorted(silence_starts_us, t_us)) == 0
-    counted = periods[within_traffic & (periods <= _MAX_DROPPED_IN_A_ROW + 1)]
+    # An ID with a slower mode shows the same long gap again and again, which chance losses seldom do.
+    repeats = (periods[1:] == periods[:-1]) & (periods[1:] > 2)
+    is_slower_mode = np.append(repeats, False) | np.insert(repeats, 0, False)
+    counted = periods[within_traffic & ~is_slower_mode & (periods <= _MAX_DROPPED_IN_A_ROW + 1)]
     return max(int(counted.sum()) - len(counted), 0)
