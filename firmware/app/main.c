@@ -31,6 +31,7 @@ static void start(void) {
 __attribute__((noinline)) static void tick(void) {
     watchdog_feed();
     load_tick();
+    can_tick();
     monitor_tick();
     rtc_tick();
     protocol_tick();
@@ -43,7 +44,7 @@ int main(void) {
     uint32_t last_tick = 0;
     for (;;) {
         cpu_mask_interrupts(); /* so that none slips in between the check and the sleep */
-        if (!can_frame_waits() && clock_now.ticks == last_tick) {
+        if (!UNLIKELY(can_frame_waits() || clock_now.ticks != last_tick)) {
             load_sleep();
         }
         cpu_unmask_interrupts();
@@ -51,7 +52,7 @@ int main(void) {
         if (can_frame_waits()) {
             judge_next_frame();
         }
-        if (clock_now.ticks != last_tick) {
+        if (UNLIKELY(clock_now.ticks != last_tick)) {
             last_tick = clock_now.ticks;
             tick();
         }

@@ -21,6 +21,7 @@ void monitor_restart(const settings *wanted) {
     monitor.settings = *wanted;
     monitor.counts = (monitor_counts){0};
     monitor.alarms_sent = monitor.alarms_queued;
+    *monitor_marks(0) = 0;
     cw_init(&detector, (cw_mode)wanted->mode);
     load_restart();
     if (wanted->bus != BUS_OFF) {
@@ -43,11 +44,19 @@ static inline void queue_alarm(const cw_frame *frame, uint32_t index) {
     raised->frame = *frame;
 }
 
-static inline void mark(uint32_t index) {
-    const uint32_t bits = monitor.verdict.flag | (monitor.verdict.convict_previous != 0 ? 2U : 0U);
-    const uint32_t shift = index % MONITOR_MARKS_PER_BYTE * MARK_BITS;
-    uint8_t *marks = &monitor.marks[index % MONITOR_MARKED_FRAMES / MONITOR_MARKS_PER_BYTE];
-    *marks = (uint8_t)((*marks & BITS(0, shift)) | bits << shift);
+/* Few frames need this, so it stays out of the others' way. */
+__attribute__((noinline)) static void book_verdict(const cw_frame *frame, uint32_t index) {
+    const cw_verdict *verdict = &monitor.verdict;
+    if (verdict->alarm != CW_ALARM_NONE) {
+        gpio_write(PIN_ALARM, true);
+        monitor.alarm_ticks_left = ALARM_HOLD_TICKS;
+        if (verdict->alarm == CW_ALARM_RAISED) {
+            queue_alarm(frame, index);
+        }
+    }
+    const uint32_t mark = verdict->flag | (verdict->convict_previous != 0 ? 2U : 0U);
+    *monitor_marks(index) |= (uint8_t)(mark << index % MONITOR_MARKS_PER_BYTE * MARK_BITS);
+    monitor.counts.flagged += verdict->flag;
 }
 
 void judge_next_frame(void) {
@@ -57,20 +66,15 @@ void judge_next_frame(void) {
     const uint32_t cycles = clock_cycles() - start;
 
     monitor_counts *counts = &monitor.counts;
-    const uint32_t index = counts->frames++;
-    if (__builtin_expect(monitor.verdict.alarm != CW_ALARM_NONE, 0)) {
-        gpio_write(PIN_ALARM, true);
-        monitor.alarm_ticks_left = ALARM_HOLD_TICKS;
-        if (monitor.verdict.alarm == CW_ALARM_RAISED) {
-            queue_alarm(frame, index);
-        }
-    }
-    mark(index);
-    counts->flagged += monitor.verdict.flag;
-    counts->id_digest = counts->id_digest * DIGEST_FACTOR + frame->id;
     counts->core_cycles += cycles;
     if (cycles > counts->max_core_cycles) {
         counts->max_core_cycles = cycles;
+    }
+    counts->id_digest = counts->id_digest * DIGEST_FACTOR + frame->id;
+    const uint32_t index = counts->frames++;
+    *monitor_marks(index + MONITOR_MARKS_PER_BYTE) = 0; /* clear the way, one byte ahead */
+    if (UNLIKELY((monitor.verdict.flag | monitor.verdict.convict_previous | monitor.verdict.alarm) != 0)) {
+        book_verdict(frame, index);
     }
     can_release_frame();
 }

@@ -76,6 +76,11 @@ void judge_next_frame(void);
 
 void monitor_tick(void);
 
+/* The byte that holds a frame's mark. */
+static inline uint8_t *monitor_marks(uint32_t index) {
+    return &monitor.marks[index % MONITOR_MARKED_FRAMES / MONITOR_MARKS_PER_BYTE];
+}
+
 static inline const alarm *monitor_alarm(uint32_t number) {
     return &monitor.alarms[number % MONITOR_ALARMS];
 }

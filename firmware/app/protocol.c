@@ -33,7 +33,7 @@ static void restart(const settings *wanted) {
 
 static void send_marks(void) {
     const uint32_t judged = monitor.counts.frames;
-    const uint32_t kept = MONITOR_MARKED_FRAMES - MONITOR_MARKS_PER_BYTE;
+    const uint32_t kept = MONITOR_MARKED_FRAMES - 2U * MONITOR_MARKS_PER_BYTE; /* two bytes are in use */
     if (judged - protocol.marks_sent > kept) {
         protocol.counts.marks_dropped += judged - protocol.marks_sent - kept;
         protocol.marks_sent = judged - kept;
@@ -46,8 +46,7 @@ static void send_marks(void) {
     }
     const uint32_t size = (body.frames + MONITOR_MARKS_PER_BYTE - 1U) / MONITOR_MARKS_PER_BYTE;
     for (uint32_t index = 0; index < size; index++) {
-        body.marks[index] =
-            monitor.marks[(body.first_index / MONITOR_MARKS_PER_BYTE + index) % sizeof monitor.marks];
+        body.marks[index] = *monitor_marks(body.first_index + index * MONITOR_MARKS_PER_BYTE);
     }
     if (send(MESSAGE_MARKS, &body, offsetof(marks_body, marks) + size)) {
         protocol.marks_sent = body.first_index + body.frames;

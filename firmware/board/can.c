@@ -15,6 +15,7 @@ STATIC_ASSERT((PIN_CAN_RX == PB(8) && PIN_CAN_TX == PB(9)) || (PIN_CAN_RX == PA(
 
 volatile can_counts can_counters;
 can_frame_ring can_ring;
+static uint32_t timing_to_set; /* for CAN_BTR, or zero */
 
 /* Of two filters that accept everything only one would win. So even IDs go to FIFO 0 and odd ones to
  * FIFO 1, which uses all six slots and keeps each ID's frames in order. */
@@ -51,6 +52,7 @@ bool can_supports(uint32_t bitrate) {
 }
 
 void can_leave(void) {
+    timing_to_set = 0;
     CAN_MCR = CAN_MCR_INRQ | CAN_MCR_ABOM;
     (void)clock_await(&CAN_MSR, CAN_MSR_INAK, CAN_MSR_INAK, LEAVE_TIMEOUT_US);
     can_ring.taken = can_ring.put;
@@ -58,14 +60,18 @@ void can_leave(void) {
 }
 
 void can_join(uint32_t bitrate, bool acknowledge) {
-    const uint32_t timing = PUT(CAN_BTR_BRP, CLOCK_APB1_HZ / QUANTA_PER_BIT / bitrate - 1U) |
-                            PUT(CAN_BTR_TS1, QUANTA_BEFORE_SAMPLE - 1U) |
-                            PUT(CAN_BTR_TS2, QUANTA_AFTER_SAMPLE - 1U) |
-                            PUT(CAN_BTR_SJW, QUANTA_AFTER_SAMPLE - 1U) | (acknowledge ? 0U : CAN_BTR_SILM);
-    CAN_BTR = timing;
-    /* A controller that did not stop ignores the write, and must not go on with another rate or mode. */
-    if (CAN_BTR == timing) {
+    timing_to_set = PUT(CAN_BTR_BRP, CLOCK_APB1_HZ / QUANTA_PER_BIT / bitrate - 1U) |
+                    PUT(CAN_BTR_TS1, QUANTA_BEFORE_SAMPLE - 1U) | PUT(CAN_BTR_TS2, QUANTA_AFTER_SAMPLE - 1U) |
+                    PUT(CAN_BTR_SJW, QUANTA_AFTER_SAMPLE - 1U) | (acknowledge ? 0U : CAN_BTR_SILM);
+    can_tick();
+}
+
+void can_tick(void) {
+    /* Until the controller has stopped it ignores BTR, and would go on with the old rate and mode. */
+    if (timing_to_set != 0 && (CAN_MSR & CAN_MSR_INAK) != 0) {
+        CAN_BTR = timing_to_set;
         CAN_MCR = CAN_MCR_ABOM;
+        timing_to_set = 0;
     }
 }
 
@@ -75,15 +81,16 @@ bool can_is_healthy(void) {
 
 /* Set the length, and zero what lies past it: the controller leaves old bytes there. */
 static inline void set_payload(cw_frame *frame, uint32_t low, uint32_t high, uint32_t code, bool remote) {
-    if (code < MAX_LENGTH || remote) {
+    if (UNLIKELY(code != MAX_LENGTH || remote)) {
+        code = code < MAX_LENGTH ? code : MAX_LENGTH;
         const uint32_t bits = remote ? 0U : 8U * code;
         const uint32_t partial_word = ~(UINT32_MAX << bits % 32U);
         low &= bits < 32U ? partial_word : UINT32_MAX;
-        high &= bits < 32U ? 0U : partial_word;
+        high &= bits < 32U ? 0U : (bits < 64U ? partial_word : UINT32_MAX);
     }
     frame->data[0] = low;
     frame->data[1] = high;
-    frame->length = (uint8_t)(code < MAX_LENGTH ? code : MAX_LENGTH);
+    frame->length = (uint8_t)code;
     frame->remote = remote;
 }
 
@@ -101,7 +108,7 @@ __attribute__((always_inline)) static inline void receive(bool second) {
     volatile uint32_t *fifo = second ? &CAN_RF1R : &CAN_RF0R;
     const uint32_t time_us = clock_us();
     const uint32_t state = *fifo;
-    if ((state & CAN_RF0R_FMP0) == 0 || (state & CAN_RF0R_RFOM0) != 0) {
+    if (UNLIKELY((state & CAN_RF0R_FMP0) == 0 || (state & CAN_RF0R_RFOM0) != 0)) {
         return; /* the interrupt outlived the release of the last frame */
     }
     const uint32_t identifier = second ? CAN_RI1R : CAN_RI0R;
@@ -110,14 +117,14 @@ __attribute__((always_inline)) static inline void receive(bool second) {
     const uint32_t high = second ? CAN_RDH1R : CAN_RDH0R;
     *fifo = CAN_RF0R_RFOM0 | (state & CAN_RF0R_FOVR0); /* clears the overrun flag only if it was seen */
 
-    if (__builtin_expect((state & CAN_RF0R_FOVR0) != 0, 0)) {
+    if (UNLIKELY((state & CAN_RF0R_FOVR0) != 0)) {
         can_counters.fifo_overruns++;
     }
-    if (__builtin_expect(((second ? CAN_RF0R : CAN_RF1R) & CAN_RF0R_FMP0) != 0, 0)) {
+    if (UNLIKELY(((second ? CAN_RF0R : CAN_RF1R) & CAN_RF0R_FMP0) != 0)) {
         can_counters.both_fifos++;
     }
     const uint32_t put = can_ring.put;
-    if (__builtin_expect(put - can_ring.taken == CAN_RING_FRAMES, 0)) {
+    if (UNLIKELY(put - can_ring.taken == CAN_RING_FRAMES)) {
         can_counters.ring_drops++;
         return;
     }

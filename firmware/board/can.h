@@ -39,6 +39,9 @@ void can_leave(void);
 /* Join the bus, when it is next idle. Without `acknowledge`, the controller never drives it. */
 void can_join(uint32_t bitrate, bool acknowledge);
 
+/* Finish a can_join that a jammed bus has held up. */
+void can_tick(void);
+
 /* False while the controller still waits for an idle bus, or has seen too many errors of late. */
 bool can_is_healthy(void);
 

@@ -3,6 +3,7 @@
 #define BOARD_CPU_H
 
 #define STATIC_ASSERT(condition, name) typedef char name[(condition) ? 1 : -1]
+#define UNLIKELY(condition) __builtin_expect((condition), 0)
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 static inline void cpu_mask_interrupts(void) {

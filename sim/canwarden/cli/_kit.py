@@ -9,9 +9,6 @@ if TYPE_CHECKING:
     from canwarden.kit.messages import KitAlarm
     from canwarden.model import Model
 
-FirmwareArgument = Annotated[
-    Path, typer.Argument(metavar="MODEL_OR_ELF", help="A model file from `learn`, or an ELF from `build`.")
-]
 ExplainingModel = Annotated[
     Path | None,
     typer.Argument(metavar="[MODEL_OR_ELF]", help="The kit's model, to put alarms in plain words."),

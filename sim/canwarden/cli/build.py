@@ -17,8 +17,10 @@ def command(
     """Build the firmware: .elf, .bin, .hex, and C sources for another project."""
     from canwarden.codegen.export import export
     from canwarden.codegen.firmware import FLASH_BYTES, RAM_BYTES, build, kit_sources, read_model
+    from canwarden.emulator.bound import cycle_budget, require_real_time
 
     image = build(read_model(model), bitrate=bitrate, timing_only=timing_only, pins=pins)
+    bound, budget = require_real_time(image), cycle_budget(bitrate)
     export(image, kit_sources(image.model, bitrate=bitrate, timing_only=timing_only, pins=pins), output)
     if as_json:
         print_json(
@@ -29,15 +31,16 @@ def command(
                 "flash_free_bytes": FLASH_BYTES - image.flash_bytes,
                 "ram_bytes": image.ram_bytes,
                 "ram_free_bytes": RAM_BYTES - image.ram_bytes,
+                "cycles": {"bound": bound.cycles, "limit": budget},
+                "core_cycles": {"bound": bound.core_cycles},
             }
         )
         return
     print(f"Wrote firmware.elf, firmware.bin, firmware.hex, detector/ and kit/ to {output}.")
-    memories = [
-        ("flash", image.flash_bytes, FLASH_BYTES),
-        ("RAM, with the stack", image.ram_bytes, RAM_BYTES),
+    limits = [
+        ("flash (bytes)", image.flash_bytes, FLASH_BYTES),
+        ("RAM with the stack (bytes)", image.ram_bytes, RAM_BYTES),
+        (f"worst frame at {bitrate // 1000:,} kbit/s (modelled cycles)", bound.cycles, budget),
     ]
-    print_table(
-        ["STM32F103C8", "used (bytes)", "of", "free"],
-        [(name, f"{used:,}", f"{size:,}", f"{size - used:,}") for name, used, size in memories],
-    )
+    rows = [(name, f"{used:,}", f"{limit:,}", f"{limit - used:,}") for name, used, limit in limits]
+    print_table(["STM32F103C8", "used", "limit", "free"], rows)

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from canwarden.cli._kit import FirmwareArgument
+from canwarden.cli._emulation import BitrateOption, FirmwareArgument
 from canwarden.cli._output import JsonFlag, print_json
 from canwarden.errors import InputError
 
@@ -16,7 +16,7 @@ def command(
     probe_id: Annotated[
         str | None, typer.Option(metavar="ID", help="Which probe, if there are several.")
     ] = None,
-    bitrate: Annotated[int | None, typer.Option(help="The CAN bit rate at boot. [default: 500000]")] = None,
+    bitrate: BitrateOption = None,
     baud: Annotated[int, typer.Option(min=1200, max=115_200, help="For the bootloader.")] = 115_200,
     as_json: JsonFlag = False,
 ) -> None:
@@ -25,11 +25,13 @@ def command(
     For --port, first set BOOT0 to 1 and press reset.
     """
     from canwarden.codegen.firmware import load_image
+    from canwarden.emulator.bound import require_real_time
     from canwarden.kit.flashing import flash_by_bootloader, flash_by_probe
 
     if (port is not None) == (probe or probe_id is not None):
         raise InputError("choose one way to flash: --port PORT for the ROM bootloader, or --probe for SWD")
     image = load_image(firmware, bitrate)
+    require_real_time(image)
     if port is not None:
         flash_by_bootloader(image.binary, port, baud)
     else:

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from canwarden.cli._kit import FirmwareArgument, PortOption
+from canwarden.cli._emulation import FirmwareArgument
+from canwarden.cli._kit import PortOption
 from canwarden.cli._logs import LogArgument, Reader, reads_logs
 from canwarden.cli._output import JsonFlag, print_json
 from canwarden.errors import InputError

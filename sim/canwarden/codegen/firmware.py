@@ -29,6 +29,7 @@ __all__ = [
     "FLASH_START",
     "RAM_BYTES",
     "RAM_START",
+    "TARGET_FLAGS",
     "Image",
     "ImageTooBigError",
     "Symbol",
@@ -42,7 +43,7 @@ __all__ = [
 BITRATES = (125_000, 250_000, 500_000, 1_000_000)
 
 _ELF_MAGIC = b"\x7fELF"
-_TARGET = (
+TARGET_FLAGS = (
     *("-target", "thumb-freestanding-eabi", "-mcpu=cortex_m3", "-fomit-frame-pointer"),
     *("-g", "-fdebug-compilation-dir=.", "-ffunction-sections", "-fdata-sections"),
     "-fno-lto",  # cw_step stays a function of its own, which can be timed and bounded
@@ -73,13 +74,13 @@ def build(
     units = {name: text for name, text in kit.items() if name.endswith(".c") and name != _BUILT_IN}
     fast = {name: units.pop(name) for name in _FRAME_PATH}
     objects = [  # the same for every model, so the cache usually has them
-        str(compile_cached(headers | fast, [*_TARGET, "-O2", "-r"], "frame_path.o")),
-        str(compile_cached(headers | units, [*_TARGET, "-Os", "-r"], "kit.o")),
+        str(compile_cached(headers | fast, [*TARGET_FLAGS, "-O2", "-r"], "frame_path.o")),
+        str(compile_cached(headers | units, [*TARGET_FLAGS, "-Os", "-r"], "kit.o")),
     ]
     sources = (
         headers | detector_sources(model) | {_BUILT_IN: kit[_BUILT_IN], "board/memory.ld": _ROOMY_MEMORY}
     )
-    elf = compile_cached(sources, [*_TARGET, "-O2", *_LINK, *objects], "firmware.elf")
+    elf = compile_cached(sources, [*TARGET_FLAGS, "-O2", *_LINK, *objects], "firmware.elf")
     return parse_image(elf.read_bytes(), elf.name)
 
 

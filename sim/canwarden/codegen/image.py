@@ -67,7 +67,7 @@ def parse_image(content: bytes, name: str) -> Image:
     try:
         elf = ELFFile(io.BytesIO(content))
         model_section, pins_section = map(elf.get_section_by_name, (MODEL_SECTION, PINS_SECTION))
-        symbols = _symbols(elf)
+        symbols = read_symbols(elf)
         if model_section is None or pins_section is None or "boot_settings" not in symbols:
             raise InputError(f"{name}: this ELF is not from `canwarden build`, or it has been stripped")
         model = parse_model(model_section.data().rstrip(b"\0"), name)
@@ -94,7 +94,7 @@ def parse_pins(header: str, name: str) -> dict[str, int]:
     return pins
 
 
-def _symbols(elf: ELFFile) -> dict[str, Symbol]:
+def read_symbols(elf: ELFFile) -> dict[str, Symbol]:
     table = elf.get_section_by_name(".symtab")
     if not isinstance(table, SymbolTableSection):
         return {}

@@ -9,8 +9,8 @@ from elftools.elf.elffile import ELFFile
 from numpy.typing import NDArray
 
 from canwarden.capture import US_PER_S, Capture
-from canwarden.codegen.firmware import _TARGET
-from canwarden.codegen.image import FLASH_START, RAM_START, _symbols
+from canwarden.codegen.firmware import TARGET_FLAGS
+from canwarden.codegen.image import FLASH_START, RAM_START, read_symbols
 from canwarden.codegen.toolchain import C_ROOT, compile_cached, read_sources
 from canwarden.detector.verdicts import Verdicts
 from canwarden.emulator.bound import STEP_FUNCTION
@@ -48,8 +48,8 @@ def run_core(sources: Mapping[str, str], capture: Capture) -> CoreRun:
     """
     link = ("-Wl,--gc-sections", "-Wl,-T,bare.ld", f"-Wl,-e,{STEP_FUNCTION}")
     files = {**read_sources([C_ROOT / "include"]), **sources, "bare.ld": _LAYOUT}
-    elf = ELFFile(io.BytesIO(compile_cached(files, [*_TARGET, "-O2", *link], "core.elf").read_bytes()))
-    symbols = {name: symbol for name, symbol in _symbols(elf).items() if symbol.is_function}
+    elf = ELFFile(io.BytesIO(compile_cached(files, [*TARGET_FLAGS, "-O2", *link], "core.elf").read_bytes()))
+    symbols = {name: symbol for name, symbol in read_symbols(elf).items() if symbol.is_function}
     if STEP_FUNCTION not in symbols:
         raise InputError(f"the sources do not define {STEP_FUNCTION}")
     code, variables = _section(elf, ".text"), _section(elf, ".data")
@@ -64,7 +64,7 @@ def run_core(sources: Mapping[str, str], capture: Capture) -> CoreRun:
     if "cw_init" in symbols:
         call("cw_init", _STATE, machine.lib.CW_MODE_LEARNED, 0)
     slot = np.frombuffer(machine.ram, FRAME_DTYPE, count=1, offset=_FRAME - RAM_START)
-    for slot[0] in _as_frames(capture):
+    for slot[0] in as_frames(capture):
         call(STEP_FUNCTION, _STATE, _FRAME, _VERDICT)
     measured = machine.take_measurements()
     return CoreRun(measured["core_cycles"], measured["core_instructions"], measured["verdict"], len(code))
@@ -75,7 +75,8 @@ def _section(elf: ELFFile, name: str) -> bytes:
     return b"" if section is None else bytes(section.data())
 
 
-def _as_frames(capture: Capture) -> NDArray[np.void]:
+def as_frames(capture: Capture) -> NDArray[np.void]:
+    """Each frame as a `cw_frame`."""
     frames = np.zeros(len(capture), FRAME_DTYPE)
     frames["time_us"], frames["id"], frames["payload"] = capture.t_us, capture.ids, capture.payloads
     frames["length"], frames["remote"] = capture.lengths, capture.remote

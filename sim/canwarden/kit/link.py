@@ -1,7 +1,9 @@
 """A conversation with a kit over its serial port. Every wait here has an end."""
 
 import contextlib
+import errno
 import os
+import struct
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -58,15 +60,10 @@ def open_port(path: str, *, baudrate: int, timeout: float, parity: str = serial.
         return serial.Serial(
             path, baudrate, parity=parity, timeout=timeout, write_timeout=PATIENCE_S, exclusive=True
         )
-    except (OSError, ValueError) as error:
-        number = getattr(error, "errno", None)
-        cause = (
-            "another program has it open"
-            if "lock" in str(error)
-            else os.strerror(number)
-            if number
-            else error
-        )
+    except Exception as error:  # pyserial lets each platform's own errors through
+        cause = str(error)
+        if isinstance(error, OSError) and error.errno:
+            cause = "another program has it open" if error.errno == errno.EAGAIN else os.strerror(error.errno)
         raise KitError(f"{path}: cannot open this serial port: {cause}") from error
 
 
@@ -166,11 +163,16 @@ class Kit:
         self._sequence = message.sequence
         self._heard_s = self.clock.monotonic()
         if message.kind == Kind.STATUS:
-            self.status = Status.unpack(message.body)
+            try:
+                self.status = Status.unpack(message.body)
+            except (struct.error, ValueError) as error:
+                raise KitError(f"{self.name}: the kit's status makes no sense; flash it again") from error
 
     @contextlib.contextmanager
     def _cable(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
-            raise KitError(f"{self.name}: the serial port has failed; is the cable unplugged?") from error
+            raise KitError(
+                f"{self.name}: the serial port has failed, as when its cable is unplugged"
+            ) from error

@@ -1,6 +1,7 @@
 """A live run: replay a capture to a kit over a bench bus, and gather what the kit made of it."""
 
 import contextlib
+import logging
 import math
 from dataclasses import dataclass, replace
 
@@ -26,8 +27,9 @@ from canwarden.kit.messages import (
 from canwarden.kit.replay import Adapter, replay
 from canwarden.model import Model
 
+logger = logging.getLogger(__name__)
+
 _LISTEN_S = 0.5  # a vehicle's bus is never quiet for this long while it is awake
-_SETTLE_S = 0.1  # for frames that the adapter was still repeating
 _STRAGGLE_S = 1.0  # with no new frame for this long, the rest are lost
 _POLL_S = 0.01
 _UNREPORTED = 0xFF  # no mark has this value
@@ -60,6 +62,11 @@ class _Record:
     def interrupted(self) -> bool:
         return self.kit.status.settings.run != self.run
 
+    @property
+    def alarms_missing(self) -> int:
+        counters = self.kit.status.counters
+        return counters.alarms - counters.alarms_dropped - len(self.alarms)
+
     def _take(self, message: Message) -> None:
         if message.kind == Kind.ALARM:
             self.alarms.append(KitAlarm.unpack(message.body))
@@ -71,55 +78,48 @@ class _Record:
 
 def run_live(kit: Kit, adapter: Adapter, model: Model, capture: Capture, settings: Settings) -> LiveRun:
     """Replay at the capture's times. The kit acknowledges frames meanwhile, and only listens afterwards."""
-    before = replace(kit.ask_status().settings, bus=BusRole.LISTEN)
+    before = kit.ask_status()
+    if before.model_hash != model.hash:
+        logger.warning("This run will be invalid: %s.", other_model(before.model_hash, model))
     try:
-        _prepare_bench(kit, settings)
-        record, first = _Record(kit, len(capture)), kit.status.counters
+        _require_quiet_bus(kit, settings)
+        first = kit.start(replace(settings, bus=BusRole.ACKNOWLEDGE)).counters
+        record = _Record(kit, len(capture))
         late_s = replay(capture, adapter, kit.clock, record.gather)
         last = kit.ask_status().counters
         cpu_load = math.nan if record.interrupted else last.cpu_load_since(first)
         _await_stragglers(record)
         counters, problems = kit.status.counters, _problems(record, model, capture)
-    except KitError:
-        raise  # it cannot be told to stop acknowledging, and does so by itself
-    except BaseException:
-        with contextlib.suppress(KitError):
-            kit.start(before)
-        raise
-    kit.start(before)
+    finally:
+        with contextlib.suppress(KitError):  # a kit that is out of reach goes back to listening by itself
+            kit.start(replace(before.settings, bus=BusRole.LISTEN))
     scan = None if problems else Scan(model, capture, _verdicts(record))
     return LiveRun(problems, scan, counters, cpu_load, late_s)
 
 
-def _prepare_bench(kit: Kit, settings: Settings) -> None:
+def _require_quiet_bus(kit: Kit, settings: Settings) -> None:
+    """Errors count too, since that is how a vehicle's bus at another bit rate looks."""
     kit.start(replace(settings, bus=BusRole.LISTEN))
     kit.clock.sleep(_LISTEN_S)
-    if heard := kit.ask_status().counters.frames:
+    heard = kit.ask_status().counters
+    if heard.frames or heard.bus_errors:
         raise KitError(
-            f"{kit.name}: the kit heard {heard:,} frames from other nodes, so nothing was sent; "
-            "the bus must hold only the kit and the adapter"
+            f"{kit.name}: the kit heard {heard.frames:,} frames and {heard.bus_errors:,} bus errors from "
+            "other nodes, so nothing was sent; the bus must hold only the kit and the adapter"
         )
-    bench = replace(settings, bus=BusRole.ACKNOWLEDGE)
-    kit.start(bench)
-    kit.clock.sleep(_SETTLE_S)
-    kit.start(bench)
 
 
 def _await_stragglers(record: _Record) -> None:
     """Frames may still be queued in the adapter, and their marks and alarms in the kit."""
     kit = record.kit
-    frames, changed_s = -1, 0.0
-    while not record.interrupted:
-        counters = kit.ask_status().counters
+    judged, deadline_s = -1, math.inf
+    while kit.clock.monotonic() < deadline_s:
+        frames = min(kit.ask_status().counters.frames, len(record.marks))
         record.gather()
-        if counters.frames != frames and frames < len(record.marks):
-            frames, changed_s = counters.frames, kit.clock.monotonic()
-        told = (
-            record.marks[-1] != _UNREPORTED
-            and len(record.alarms) >= counters.alarms - counters.alarms_dropped
-        )
-        if (told and frames >= len(record.marks)) or kit.clock.monotonic() - changed_s > _STRAGGLE_S:
+        if record.interrupted or (record.marks[-1] != _UNREPORTED and record.alarms_missing <= 0):
             return
+        if frames != judged:
+            judged, deadline_s = frames, kit.clock.monotonic() + _STRAGGLE_S
         kit.clock.sleep(_POLL_S)
 
 
@@ -142,8 +142,8 @@ def _problems(record: _Record, model: Model, capture: Capture) -> list[str]:
         problems.append("the kit got other IDs than were sent, or in another order, as some adapters reorder")
     elif unreported := np.count_nonzero(record.marks == _UNREPORTED):
         problems.append(f"the flags of {unreported:,} frames were lost on the serial line")
-    if (missing := counters.alarms - counters.alarms_dropped - len(record.alarms)) > 0:
-        problems.append(f"{missing:,} alarms were lost on the serial line")
+    if record.alarms_missing > 0:
+        problems.append(f"{record.alarms_missing:,} alarms were lost on the serial line")
     return problems
 
 

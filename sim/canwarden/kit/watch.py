@@ -48,14 +48,14 @@ def watch(
             if not found:
                 raise
             if not lost:
-                logger.warning("%s Waiting for it to return.", f"{error}".rstrip("?") + ".")
+                logger.warning("%s. Waiting for the kit to return.", error)
             lost = True
             clock.sleep(_RECONNECT_S)
 
 
 def _follow(kit: Kit, wishes: Wishes, end_s: float) -> Iterator[KitAlarm | Status]:
     noticed = last = _take_over(kit, wishes)
-    noticed_lost = kit.messages_lost
+    noticed_lost, quiet = kit.messages_lost, None
     yield last
     while kit.clock.monotonic() < end_s:
         kit.clock.sleep(_POLL_S)
@@ -70,6 +70,9 @@ def _follow(kit: Kit, wishes: Wishes, end_s: float) -> Iterator[KitAlarm | Statu
             noticed, noticed_lost = _take_over(kit, wishes), kit.messages_lost
         elif kit.status.uptime_s - noticed.uptime_s >= _NOTICE_SPACING_S:
             _notice_faults(noticed, kit.status, kit.messages_lost - noticed_lost)
+            was_quiet, quiet = quiet, kit.status.counters.frames == noticed.counters.frames
+            if quiet != was_quiet:
+                logger.info("No frames are coming." if quiet else "Frames are coming.")
             noticed, noticed_lost = kit.status, kit.messages_lost
         last = kit.status
         yield last
