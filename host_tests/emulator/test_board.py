@@ -107,8 +107,9 @@ def test_a_silent_kit_leaves_a_lone_sender_unacknowledged(image):
     ],
 )
 def test_bad_arguments_are_refused_and_the_board_goes_on(kit, misuse):
-    with pytest.raises(InputError):
-        misuse(kit)
+    for _ in range(2):
+        with pytest.raises(InputError):
+            misuse(kit)
     kit.can.send(b"", 1)
     kit.sleep_ms(1)
     assert kit.frames == 1

@@ -233,6 +233,12 @@ def test_runs_of_no_length_or_of_years_are_refused(image, drive):
     assert emulate(image, drive[:1]).frames_lost == 0
 
 
+def test_frames_that_do_not_fit_on_the_bus_get_a_notice(cli, image, tmp_path):
+    (elf := tmp_path / "firmware.elf").write_bytes(image.elf)
+    logs.write(replace(random_frames(2000), t_us=np.arange(2000) * 20), log := tmp_path / "fast.log")
+    assert "check the bit rate" in cli("emulate", elf, log).err
+
+
 def test_the_command(cli, image, drive, tmp_path):
     elf, log = tmp_path / "firmware.elf", tmp_path / "drive.log"
     elf.write_bytes(image.elf)

@@ -87,6 +87,7 @@ class Machine:
         self.setup = setup = ffi.new("emu_setup *", self._borrowed | {"costs": cycles.RUN_COSTS})
         setup.flash_bytes, setup.ram_bytes = flash_bytes, ram_bytes
         setup.bus_bitrate, setup.uart_baud = BITRATE, UART_BAUD
+        setup.repeats_problems = strict
         setup.has_crystal = setup.has_other_nodes = True
         if STEP_FUNCTION in symbols:
             setup.step_address = symbols[STEP_FUNCTION].address

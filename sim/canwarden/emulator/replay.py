@@ -26,7 +26,10 @@ _POLL_US = 1000
 _DRAIN_LIMIT_US = 2 * US_PER_S  # ample for the frames that are still queued when the bus falls silent
 _CHUNK_FRAMES = 1 << 14  # a step of the progress bar, and what Ctrl-C has to wait for
 _CHUNK_US = 30 * US_PER_S
+_PLAUSIBLE_DELAY_US = 100_000  # loggers stamp frames in batches, but not in batches this long
 _NS_PER_US = 1000
+
+_logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +78,7 @@ def emulate(firmware: Image | Model, capture: Capture, *, load: float | None = N
     machine = Machine(image.binary, image.symbols, pins=image.pins)
     machine.setup.bus_bitrate = image.bitrate
     started = time.perf_counter()
-    wire = bus.queue(capture, image.bitrate) if load is None else bus.pack(capture, load, image.bitrate)
+    wire = _queued(capture, image.bitrate) if load is None else bus.pack(capture, load, image.bitrate)
     _check_length(wire)
     boot(machine)
     before = machine.status
@@ -154,8 +157,19 @@ def _bound_of(image: Image) -> Bound | None:
     try:
         return cycle_bound(image)
     except UnboundedError as error:
-        logging.getLogger(__name__).warning(error)
+        _logger.warning(error)
         return None
+
+
+def _queued(capture: Capture, bitrate: int) -> Capture:
+    wire = bus.queue(capture, bitrate)
+    delay_us = int((wire.t_us - capture.t_us).max(initial=0))
+    if delay_us > _PLAUSIBLE_DELAY_US:
+        _logger.warning(
+            f"{capture.name}: its frames do not fit on a {bitrate // 1000:,} kbit/s bus, and arrive up to "
+            f"{delay_us / US_PER_S:.2f} s late, which can raise alarms; check the bit rate"
+        )
+    return wire
 
 
 def _check_length(wire: Capture) -> None:

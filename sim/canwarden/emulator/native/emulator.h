@@ -65,6 +65,7 @@ typedef struct {
     emu_block *blocks;      /* one for each halfword of flash */
     uint32_t frame_address; /* of the function that takes a frame from the queue and judges it */
     uint32_t step_address;  /* of cw_step */
+    bool repeats_problems;  /* else each kind is reported only the first time */
 
     /* The surroundings. */
     uint8_t pins[EMU_PIN_COUNT]; /* 16 * port + number */

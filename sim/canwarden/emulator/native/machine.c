@@ -15,7 +15,7 @@ void complain(machine *m, const char *format, ...) {
     while (slot < COUNT_OF(m->complaints) - 1 && m->complaints[slot] && m->complaints[slot] != format) {
         slot++;
     }
-    if (m->complaints[slot] == format) {
+    if (m->complaints[slot] == format && !m->setup->repeats_problems) {
         return;
     }
     m->complaints[slot] = format;

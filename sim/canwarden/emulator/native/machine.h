@@ -136,7 +136,7 @@ struct machine {
 
 /* machine.c */
 
-/* Report, once, something that would go wrong on a board. The model then does what the silicon would. */
+/* Report something that would go wrong on a board. The model then does what the silicon would. */
 void complain(machine *m, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void complain_unmodelled(machine *m, const char *name, uint32_t offset);
 void request_reset(machine *m, uint32_t cause);

@@ -163,18 +163,20 @@ static bool on_page_lookup(uc_engine *engine, uint64_t page, uc_mem_type access,
                            void *context) {
     (void)engine;
     const machine *m = context;
-    *entry = (uc_tlb_entry){page, UC_PROT_ALL};
-    if (page - FLASH_START < m->setup->flash_bytes) {
-        if (access == UC_MEM_READ) {
-            *entry = (uc_tlb_entry){page - FLASH_START + FLASH_DATA_START, UC_PROT_READ};
-        } else if (access == UC_MEM_FETCH) {
-            entry->perms = UC_PROT_EXEC;
-        }
+    if (access == UC_MEM_FETCH) {
+        *entry = (uc_tlb_entry){page, UC_PROT_EXEC};
+        return true;
     }
-    if (access != UC_MEM_FETCH) {
-        /* For this hook, Unicorn has written out the IT state, which must be zero while a block runs. */
-        cpu_set_register(m, UC_ARM_REG_EPSR, XPSR_THUMB);
+    /* No page is both executable and writable, since Unicorn takes a slow path for each store to one. */
+    if (page - FLASH_START >= m->setup->flash_bytes) {
+        *entry = (uc_tlb_entry){page, UC_PROT_READ | UC_PROT_WRITE};
+    } else if (access == UC_MEM_READ) {
+        *entry = (uc_tlb_entry){page - FLASH_START + FLASH_DATA_START, UC_PROT_READ};
+    } else {
+        *entry = (uc_tlb_entry){page, UC_PROT_WRITE}; /* the mapping itself then refuses */
     }
+    /* For this hook, Unicorn has written out the IT state, which must be zero while a block runs. */
+    cpu_set_register(m, UC_ARM_REG_EPSR, XPSR_THUMB);
     return true;
 }
 
