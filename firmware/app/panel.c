@@ -77,10 +77,11 @@ static void put_text(char *line, uint32_t column, const char *text) {
 
 /* Write a number so that it ends before `column`. */
 static void put_number(char *line, uint32_t column, uint32_t number, uint32_t base, uint32_t min_digits) {
-    for (uint32_t digits = 0; column != 0 && (number != 0 || digits < min_digits); digits++) {
+    const uint32_t padded_from = column - min_digits;
+    do {
         line[--column] = "0123456789ABCDEF"[number % base];
         number /= base;
-    }
+    } while (column != 0 && (number > 0 || column > padded_from));
 }
 
 static void describe_alarm(char *line, const alarm *latest) {

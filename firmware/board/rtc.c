@@ -46,10 +46,13 @@ uint32_t rtc_seconds(void) {
     if (stage != RUNNING) {
         return 0;
     }
-    const uint32_t high = RTC_CNTH;
-    const uint32_t low = RTC_CNTL;
-    const uint32_t high_after = RTC_CNTH;
-    return high_after << 16 | (high_after == high ? low : 0U); /* the low half may just have wrapped */
+    uint32_t high;
+    uint32_t low;
+    do { /* again if the low half wrapped in between */
+        high = RTC_CNTH;
+        low = RTC_CNTL;
+    } while (high != RTC_CNTH);
+    return high << 16 | low;
 }
 
 void rtc_set(uint32_t seconds) {

@@ -125,9 +125,8 @@ def test_the_kits_own_measurements_agree_with_the_emulators(bench, image, drive)
     play(bench.board, traffic)
     counters, emulation = kit.ask_status().counters, emulate(image, traffic)
     assert counters.cpu_load_since(first) == pytest.approx(emulation.cpu_load, rel=0.1)
-    assert (
-        0 <= counters.mean_core_cycles - emulation.core_cycles.mean < 40
-    )  # the call, and reading the counter
+    # The kit's count also holds the call, the reading of the counter and any interrupt in between.
+    assert 0 <= counters.mean_core_cycles - emulation.core_cycles.mean < 60
 
 
 def test_both_detectors_are_in_one_build(bench, model, drive):

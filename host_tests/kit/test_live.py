@@ -51,6 +51,21 @@ def test_a_lone_adapter_gets_the_offline_result(image, model, attacked):
     assert (bench.board.can.unacknowledged, bench.board.can.mode) == (0, "silent")
 
 
+def test_after_a_stall_the_frames_keep_their_spacing(bench, model, drive):
+    send, sent_s = bench.send, []
+
+    def stall_once(message):
+        if len(sent_s) == 1500:
+            bench.sleep(0.05)
+        sent_s.append(bench.monotonic())
+        send(message)
+
+    bench.send, clean = stall_once, drive.between(0, 2)
+    run = live(bench, model, clean)
+    assert np.flatnonzero(run.late_s > 0.001).tolist() == [1500]
+    assert np.flatnonzero(np.abs(np.diff(sent_s) - np.diff(clean.seconds)) > 0.001).tolist() == [1499]
+
+
 def test_frames_still_queued_at_the_end_are_waited_for(bench, model):
     run = live(bench, model, frames([0x7A5] * 5000, gap_us=0, length=8))
     assert run.problems == []

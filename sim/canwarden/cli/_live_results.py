@@ -14,7 +14,10 @@ from canwarden.detector import Detector, Scan
 from canwarden.emulator import emulate
 from canwarden.kit.live import LiveRun
 from canwarden.kit.messages import Settings
+from canwarden.kit.replay import STALL_S
 from canwarden.study.metrics import episodes, score
+
+_LATENESS = "{mean:.2f} / {p99:.2f} / {max:.2f}"
 
 
 class Attack(Struct, frozen=True):
@@ -48,6 +51,8 @@ class Run(Struct, frozen=True):
     detection: Detection | None  # only of a valid run
     cost: Cost  # by the kit's own cycle counter
     late_ms: dict[str, float]
+    stalls: int  # times that the replay fell so far behind that it paused instead of catching up
+    stalled_s: float
     counters: dict[str, int]
 
 
@@ -101,7 +106,7 @@ def print_results(results: Results) -> None:
         name = f"latency (ms), attack at {offline.attacks[index].start_s:.1f} s"
         return detection(name, lambda each: _milliseconds(each.attacks[index].latency_s))
 
-    rows = [
+    rows: list[Sequence[object]] = [
         ["frames", f"{results.frames:,}", *(f"{run.frames:,}" for run in runs)],
         detection("flagged", lambda each: f"{each.flagged:,}"),
         detection("alarms", lambda each: len(each.alarms)),
@@ -112,6 +117,7 @@ def print_results(results: Results) -> None:
         cost("CPU load", lambda each: f"{each.cpu_load:.1%}"),
         cost("detector cycles, mean / max", lambda each: "{mean:.0f} / {max:.0f}".format(**each.core_cycles)),
         ["replay late (ms), mean / p99 / max", "", *(_LATENESS.format(**run.late_ms) for run in runs)],
+        ["replay stalled (times, s in all)", "", *(f"{run.stalls}, {run.stalled_s:.2f}" for run in runs)],
     ]
     print_table(["", "offline", *(f"live {number}" for number in range(1, len(runs) + 1))], rows)
     if len(runs) > 1 and results.spread:
@@ -120,12 +126,11 @@ def print_results(results: Results) -> None:
             (name, *(f"{value:.4g}" for value in each.values())) for name, each in results.spread.items()
         ]
         print_table(["over the valid runs", "mean", "min", "max", "std"], spreads)
+    if any(run.stalls for run in runs):
+        print("This computer or the adapter held the replay up, which the detector can take for odd timing.")
     for number, run in enumerate(runs, 1):
         for problem in run.problems:
             print(f"Run {number} is INVALID: {problem}.")
-
-
-_LATENESS = "{mean:.2f} / {p99:.2f} / {max:.2f}"
 
 
 def _milliseconds(seconds: float | None) -> str:
@@ -152,6 +157,7 @@ def _detection(scan: Scan) -> Detection:
 
 def _run(live: LiveRun) -> Run:
     counters, late_ms = live.counters, 1000 * live.late_s
+    stalls_s = live.late_s[live.late_s > STALL_S]
     return Run(
         valid=not live.problems,
         problems=live.problems,
@@ -159,6 +165,8 @@ def _run(live: LiveRun) -> Run:
         detection=None if live.scan is None else _detection(live.scan),
         cost=Cost(live.cpu_load, {"mean": counters.mean_core_cycles, "max": counters.max_core_cycles}),
         late_ms={"mean": late_ms.mean(), "p99": np.quantile(late_ms, 0.99), "max": late_ms.max()},
+        stalls=len(stalls_s),
+        stalled_s=stalls_s.sum(),
         counters=asdict(counters),
     )
 

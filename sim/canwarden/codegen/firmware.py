@@ -74,8 +74,8 @@ def build(
     units = {name: text for name, text in kit.items() if name.endswith(".c") and name != _BUILT_IN}
     fast = {name: units.pop(name) for name in _FRAME_PATH}
     objects = [  # the same for every model, so the cache usually has them
-        str(compile_cached(headers | fast, [*TARGET_FLAGS, "-O2", "-r"], "frame_path.o")),
-        str(compile_cached(headers | units, [*TARGET_FLAGS, "-Os", "-r"], "kit.o")),
+        str(compile_cached(headers | fast, [*TARGET_FLAGS, "-O2", "-r"], "frame_path.o").resolve()),
+        str(compile_cached(headers | units, [*TARGET_FLAGS, "-Os", "-r"], "kit.o").resolve()),
     ]
     sources = (
         headers | detector_sources(model) | {_BUILT_IN: kit[_BUILT_IN], "board/memory.ld": _ROOMY_MEMORY}

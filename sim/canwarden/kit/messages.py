@@ -191,7 +191,8 @@ def unpack_marks(body: bytes) -> tuple[int, NDArray[np.uint8]]:
     """The index of the first frame, and a mark for it and each that follows."""
     first_index, frames = _MARKS.unpack_from(body)
     packed = np.frombuffer(body, np.uint8, offset=_MARKS.size)
-    return first_index, (packed[:, None] >> _MARK_SHIFTS & (FLAGGED | CONVICTS_PREVIOUS)).ravel()[:frames]
+    marks = packed[:, None] >> _MARK_SHIFTS & (FLAGGED | CONVICTS_PREVIOUS)
+    return first_index, marks.astype(np.uint8).ravel()[:frames]
 
 
 def pack_frames(capture: Capture) -> NDArray[np.void]:

@@ -16,6 +16,9 @@ from canwarden.progress import progress
 _SEND_PATIENCE_S = 1.0  # an adapter whose queue stays full this long is not getting its frames out
 _FULL_QUEUE_PAUSE_S = 0.0002  # about one frame
 _ATTEND_S = 0.02  # the serial port's buffer holds far more than this much of the kit's output
+# Catching up after a longer hold-up would squeeze frames together, which looks like injection. On ROAD,
+# catching up scores better below about this long, and pausing above it.
+STALL_S = 0.005
 _MAX_DRAINED = 64  # keeps a chatty adapter from holding up the replay
 
 
@@ -44,6 +47,7 @@ def replay(
 ) -> NDArray[np.float64]:
     """Hand each frame to the adapter at its time, and return how many seconds late each was.
 
+    After a frame that is over STALL_S late, the rest follow that much later, as if the bus had paused.
     `attend` is called every few milliseconds, between frames.
     """
     late_s = np.empty(len(capture))
@@ -64,6 +68,8 @@ def replay(
                 clock.sleep(min(wait_s, _ATTEND_S))
             _send(adapter, message, clock)
             late_s[row] = clock.monotonic() - due_s
+            if late_s[row] > STALL_S:
+                start_s += late_s[row]
     return late_s
 
 
