@@ -1,5 +1,8 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from canwarden.capture import batches
 from canwarden.capture.tables import read_table
 from canwarden.errors import InputError
 
@@ -19,6 +22,9 @@ def test_a_table_reads_the_same_however_it_is_saved(saved, content):
     assert table.text("name") == ["a b", "c"]
     assert table.numbers("x").tolist() == [1.5, -2]
     assert "y" not in table
+    (batch,) = batches.read_batches(saved(content), ["name", "x"])
+    assert batch.codes("name")[0] == ["a b", "c"]
+    assert batch.numbers("x").tolist() == [1.5, -2]
 
 
 def test_rows_know_their_lines(saved):
@@ -46,3 +52,30 @@ def test_rows_know_their_lines(saved):
 def test_a_bad_table_is_refused_with_its_cause(saved, content, cause):
     with pytest.raises(InputError, match=cause):
         read_table(saved(content), ["name", "x"]).numbers("x")
+    with pytest.raises(InputError, match=cause):
+        next(batches.read_batches(saved(content), ["name", "x"])).numbers("x")
+
+
+def test_a_title_is_not_taken_for_a_header(saved):
+    table = read_table(saved("Fault description list\nid,description\n1,a b\n"), ["description"])
+    assert table.text("description") == ["a b"]
+
+
+ROWS = ["a,1", " a ,NaN", "b,", '"c\n\nd",2', "", ",", "name,x", "e,n/a,,", '"f","3,5"', 'g 5",4']
+
+
+@given(rows=st.lists(st.sampled_from(ROWS), max_size=40), size=st.integers(1, 50))
+def test_batches_of_any_size_hold_the_same_rows(tmp_path_factory, rows, size):
+    path = tmp_path_factory.mktemp("table") / "table.csv"
+    path.write_text("\n".join(["name,x", *rows]))
+    found = []
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(batches, "_BATCH_CHARACTERS", size)
+        patch.setattr(batches, "MAX_TITLE_LINES", 1)
+        for batch in batches.read_batches(path, ["x"]):
+            names, codes = batch.codes("name")
+            found += zip(
+                batch.lines, [names[code] for code in codes], batch.numbers("x", empty=0), strict=True
+            )
+    table = read_table(path, ["x"])
+    assert found == list(zip(table.lines, table.text("name"), table.numbers("x", empty=0), strict=True))

@@ -14,13 +14,13 @@ from canwarden.errors import InputError
 
 logger = logging.getLogger(__name__)
 
-_UNIT_WORDS = {
+UNIT_WORDS = {
     "s": "s|secs?|seconds?",
     "ms": "ms|msecs?|millis|milliseconds?",
     "us": "[uμ]s|[uμ]secs?|micros|microseconds?",
     "ns": "ns|nsecs?|nanos|nanoseconds?",
 }
-_UNIT = "|".join(_UNIT_WORDS.values())
+_UNIT = "|".join(UNIT_WORDS.values())
 _BASE = "(?:hex|dec|decimal)?"
 _ROLES = {  # what a column holds, by its name without case and punctuation
     "time": r"(?:abs|absolute|elapsed|date)?(?:t|ts|time|timestamps?|timeoffset|epoch|zeit)"
@@ -228,7 +228,7 @@ def _data_base(cells: list[str], id_base: int) -> int:
 
 def _time_unit(name: str, key: str, form: TextFormat, lines: list[str]) -> str:
     """The unit that the column's name states, or the only one at which the rows could be CAN traffic."""
-    for unit, words in _UNIT_WORDS.items():
+    for unit, words in UNIT_WORDS.items():
         if re.fullmatch(rf"(?:.*(?:time|stamp|offset|epoch|zeit)(?:in)?|t(?!s$)|ts|)(?:{words})", key):
             return unit
     frames = [

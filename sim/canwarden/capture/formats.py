@@ -47,7 +47,7 @@ CANDUMP_SCREEN = TextFormat(
         (
             FRAME,
             rf"{_SCREEN_START}[\[{{](?P<length>{HEX})[\]}}](?:\s++(?P<remote>remote\ request)|{_BYTES})"
-            rf"(?:\s++(?:ERRORFRAME|'(?P<any>.*)'))?{_DIRECTION_AND_LABEL}",
+            rf"(?:\s++(?:ERRORFRAME|'(?P<free>.*)'))?{_DIRECTION_AND_LABEL}",
         ),
         _CANDUMP_NOTES,
     ],

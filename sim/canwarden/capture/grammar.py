@@ -6,12 +6,13 @@ A format is a list of regular expressions whose groups have these names, all opt
     id or decimal_id, data          the digits of the ID and of the payload
     byte0, byte1...                 the payload's digits, where each byte has a column
     any, any2...                    text that means nothing, in which digits may vary
+    free                            the same, in which any character may vary
     length, channel, label          as written
     extended, remote, fd, error     true unless absent, empty or a word for no
     request                         marks a remote frame, and may hold its length
 
-Only the digits in the first four rows may differ between lines that share one match. The patterns must
-therefore treat all digits alike there.
+Lines that differ only in those digits and in `free` share one match, so a pattern must treat all digits alike
+in the groups of the first four rows.
 """
 
 import re
@@ -113,6 +114,9 @@ class Line:
                 base = 16 if name.startswith("any") else self.form.data_base
                 columns[base] += [column for token in self._tokens(name) for column in token]
         return columns
+
+    def free_columns(self) -> Sequence[int]:
+        return self._digits("free")
 
     def meaning(self, number: ReadNumber) -> Meaning:
         try:

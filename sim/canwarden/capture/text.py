@@ -53,10 +53,11 @@ def read_text(name: str, form: TextFormat, pieces: Iterable[bytes]) -> Rows:
         lines += len(part.block.codes)
         unreadable += len(part.block.codes) - int(np.count_nonzero(part.block.codes))
         without_time += part.without_time
-        if unreadable > MAX_UNREADABLE_LINES:
-            raise InputError(f"{name}: over {MAX_UNREADABLE_LINES:,} lines cannot be read as {form.name}")
         if without_time > MAX_LINES_WITHOUT_TIME:
             raise InputError(f"{name}: over {MAX_LINES_WITHOUT_TIME:,} lines are empty or comments")
+        if unreadable > MAX_UNREADABLE_LINES:
+            problem = f"over {MAX_UNREADABLE_LINES:,} lines cannot be read as {form.name}"
+            raise InputError(f"{name}: {problem}, such as {rows.first_unreadable!r}")
     return rows
 
 
@@ -99,7 +100,7 @@ class _Part:
     def __init__(self, rows: Rows, form: TextFormat, text: memoryview, first: bool) -> None:
         self.code, self.form, self.text = rows.code, form, text
         self.header_lines = form.header_lines if first else 0
-        self.without_time = 0  # a count of lines
+        self.without_time = self.unmatched = 0  # counts of lines
         self.too_long: int | None = None  # the index of such a line
 
     def parse(self) -> Self:
@@ -142,6 +143,10 @@ class _Part:
             if line := self.form.match(text):
                 self._store(index, line.meaning(partial(number_in_line, text)))
                 self.without_time += "whole" not in line.groups
+            else:
+                self.unmatched += 1
+            if self.unmatched > MAX_UNREADABLE_LINES or self.without_time > MAX_LINES_WITHOUT_TIME:
+                return  # the file is about to be refused
 
     def _columns(self, lines: Indices, length: int) -> Bytes:
         """The lines' characters, with a row for each position in the line."""
@@ -179,6 +184,7 @@ def _same_shape(first: Line, columns: Bytes) -> NDArray[np.bool_]:
     """Which lines differ from the first in their digits alone. A column's extremes often clear it for all."""
     lowest, highest = columns.min(axis=1).tolist(), columns.max(axis=1).tolist()
     varying = {column for column in range(len(columns)) if lowest[column] < highest[column]}
+    varying -= {*first.free_columns()}
     alike = np.ones(columns.shape[1], bool)
     for base, variable in first.variable_columns().items():
         numerals = range(ord("0"), ord("0") + min(base, 10))

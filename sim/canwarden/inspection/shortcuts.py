@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from canwarden.capture.frames import US_PER_S, Capture, format_id
-from canwarden.inspection.timing import find_rhythms
+from canwarden.capture.timing import find_rhythms
 
 _PAUSE_US = 3 * US_PER_S  # ends an attack; the slowest IDs that attacks ride on come about once a second
 _TOO_SOON = 0.5  # of the period: the usual timing rule

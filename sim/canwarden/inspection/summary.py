@@ -11,9 +11,7 @@ from canwarden.capture.frames import Capture, format_id
 from canwarden.capture.log import Log, read_log
 from canwarden.capture.options import ReadOptions
 from canwarden.capture.source import find_logs
-from canwarden.files import StrPath
-from canwarden.inspection.shortcuts import Attack, find_attacks, labels_cover_intervals
-from canwarden.inspection.timing import (
+from canwarden.capture.timing import (
     Gap,
     Rhythm,
     count_dropped,
@@ -22,6 +20,8 @@ from canwarden.inspection.timing import (
     find_silences,
     genuine_rows,
 )
+from canwarden.files import StrPath
+from canwarden.inspection.shortcuts import Attack, find_attacks, labels_cover_intervals
 from canwarden.traffic import bus
 
 _LOAD_WINDOWS = 60  # a line of a terminal

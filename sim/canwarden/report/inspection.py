@@ -12,7 +12,7 @@ def write_report(summary: Summary, path: StrPath) -> None:
     page = Page("What the logs hold", wording.size(summary))
     for log in summary.logs:
         page.heading(log.name)
-        page.facts(wording.facts(log))
+        page.bullets(f"{heading}: {fact}" for heading, fact in wording.facts(log).items())
         if log.bus_load_over_time:
             _draw_load(page, log)
         for table in wording.tables(log):

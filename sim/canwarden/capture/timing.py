@@ -39,12 +39,13 @@ def genuine_rows(capture: Capture, rows: NDArray[np.intp]) -> NDArray[np.intp]:
 def find_rhythms(capture: Capture, rows_by_id: Mapping[int, NDArray[np.intp]]) -> dict[int, Rhythm]:
     """The rhythm of each ID's genuine frames, but for the IDs that events drive."""
     found = {
-        can_id: _rhythm(capture.t_us[genuine_rows(capture, rows)]) for can_id, rows in rows_by_id.items()
+        can_id: find_rhythm(capture.t_us[genuine_rows(capture, rows)]) for can_id, rows in rows_by_id.items()
     }
     return {can_id: rhythm for can_id, rhythm in found.items() if rhythm}
 
 
-def _rhythm(t_us: NDArray[np.int64]) -> Rhythm | None:
+def find_rhythm(t_us: NDArray[np.int64]) -> Rhythm | None:
+    """The rhythm of one ID's frames, unless events drive them."""
     gaps_us = np.diff(t_us)
     if len(gaps_us) < _MIN_GAPS:
         return None
