@@ -1,0 +1,92 @@
+"""Ranking the stored faults for a query, by words, meaning and likely class."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from canwarden.faults.labels import Labels, largest
+from canwarden.faults.meaning import Encoder
+from canwarden.faults.record import Answer, Fault, Match
+from canwarden.faults.store import Snapshot
+from canwarden.faults.terms import Floats, Rows, TermIndex
+
+_MEANING_SHARE = 0.5
+_CLASS_PULL = 0.5  # a fault of a class with no vote scores its similarity to the power of 1 + this
+_MOST_NAMED_CLASSES = 50  # up to here a class's name is one more example of it, which helps the rare ones
+# Nearly all texts on another subject stay below these; tools/bench/faults.py counts those that do not.
+_CLOSE_BY_WORDS = 0.2
+_CLOSE_WITH_MEANING = 0.25
+
+
+class Matcher:
+    """One state of a database, in memory. `meanings` has a packed vector for each fault."""
+
+    def __init__(self, snapshot: Snapshot, encoder: Encoder | None, meanings: Sequence[bytes]) -> None:
+        self._numbers = snapshot.numbers
+        self._classes, self._causes = Labels(snapshot.classes), Labels(snapshot.causes)
+        names = self._classes.names if len(self._classes.names) <= _MOST_NAMED_CLASSES else []
+        self._name_rows = len(self._numbers) + np.arange(len(names))
+        self._terms = TermIndex(snapshot.lexicon, snapshot.terms, names)
+        self._encoder = encoder
+        if encoder:
+            self._meanings = encoder.unpack([*meanings, *map(encoder.pack, names)])
+
+    def answer(self, text: str, top: int, by_class: bool, fetch: Callable[[int], Fault]) -> Answer:
+        query = self._terms.query(text)
+        by_words = self._terms.cosines(query)
+        by_meaning = self._cosines_of_meaning(text)
+        share = 0.0 if by_meaning is None else _MEANING_SHARE
+        blended = by_words if by_meaning is None else (1 - share) * by_words + share * by_meaning
+        class_votes = self._votes(self._classes, self._name_rows, blended, share)
+        cause_votes = self._votes(self._causes, self._name_rows[:0], blended, share)
+
+        # The same words are a full match, whatever the model makes of a typo or a stop word among them.
+        similarities = np.maximum(by_words, blended)[: len(self._numbers)].clip(max=1)
+        scores = self._favour_likely_classes(similarities, class_votes) if by_class else similarities
+        threshold = _CLOSE_BY_WORDS if by_meaning is None else _CLOSE_WITH_MEANING
+        matches = []
+        for row in largest(scores, top).tolist():
+            words = self._terms.shared_words(query, row)
+            holds_every_word = not query.has_unseen and 0 < len(words) == len(query.labels)
+            match = Match(
+                fault=fetch(self._numbers[row]),
+                score=_percent(scores[row]),
+                similarity=_percent(by_words[row]),
+                meaning=None if by_meaning is None else _percent(by_meaning[row]),
+                words=words,
+                close=bool(similarities[row] >= threshold) or holds_every_word,
+            )
+            matches.append(match)
+        classes = self._classes.guesses(class_votes) or self._classes.commonest()
+        method = "classic" if by_meaning is None else "classic+embeddings"
+        return Answer(matches, classes, self._causes.guesses(cause_votes), method)
+
+    def _cosines_of_meaning(self, text: str) -> Floats | None:
+        if not self._encoder:
+            return None
+        vector = self._encoder.unpack([self._encoder.pack(text)])[0]
+        return self._meanings @ vector if vector.any() else None
+
+    def _votes(self, labels: Labels, name_rows: Rows, similarities: Floats, meaning_share: float) -> Floats:
+        if not labels.names:
+            return np.zeros(0, np.float32)
+        nearest = labels.nearest(similarities[: len(self._numbers)])
+        rows = np.concatenate([nearest, name_rows])
+        codes = np.concatenate([labels.codes[nearest], np.arange(len(name_rows))])
+        among = (1 - meaning_share) * self._terms.cosines_among(rows)
+        if meaning_share:
+            vectors = self._meanings[rows]
+            among += meaning_share * (vectors @ vectors.T)
+        return labels.votes(codes, similarities[rows], among)
+
+    def _favour_likely_classes(self, similarities: Floats, votes: Floats) -> Floats:
+        """A power leaves 100% at 100%, so that the very same fault comes first whatever its class."""
+        if not votes.any():
+            return similarities
+        powers = 1 + _CLASS_PULL * (1 - votes / votes.max())
+        with_unclassed = np.append(powers, 1).astype(np.float32)  # their code is -1
+        return similarities ** with_unclassed[self._classes.codes]
+
+
+def _percent(cosine: float) -> float:
+    return round(100 * max(float(cosine), 0.0), 1)

@@ -1,0 +1,97 @@
+"""Sentence embeddings, which bring texts together that share a meaning but no word."""
+
+import hashlib
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from canwarden.errors import InputError, import_extra
+from canwarden.faults.vocabulary import without_codes
+from canwarden.files import StrPath
+
+HUB_MODEL = "Xenova/all-MiniLM-L6-v2"  # the ONNX export of sentence-transformers/all-MiniLM-L6-v2
+# The hub's 8-bit network comes first: it is a quarter of the size, and its vectors agree to a cosine of 0.99.
+_NETWORKS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
+_TOKENIZER = "tokenizer.json"
+_MAX_TOKENS = 256  # half of it costs about two points of class accuracy on long complaints
+_MAX_CHARS = 16 * _MAX_TOKENS  # spares the tokenizer the rest of a long text
+_ERRORS_ONLY = 3  # ONNX Runtime's log level
+
+logger = logging.getLogger(__name__)
+
+
+class Encoder:
+    """A sentence model with mean pooling, from a folder or else from the model hub."""
+
+    def __init__(self, folder: StrPath | None = None) -> None:
+        runtime = import_extra("onnxruntime", "faults")
+        tokenizers = import_extra("tokenizers", "faults")
+        network, tokenizer_file = _hub_files() if folder is None else _folder_files(Path(folder))
+        with network.open("rb") as file:
+            self.name = hashlib.file_digest(file, "sha256").hexdigest()[:16]  # stored beside its vectors
+
+        runtime.disable_telemetry_events()
+        options = runtime.SessionOptions()
+        options.log_severity_level = _ERRORS_ONLY
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # numpy needs the cores next
+        try:
+            tokenizer = tokenizers.Tokenizer.from_file(tokenizer_file)
+            tokenizer.padding = None
+            tokenizer.truncation = tokenizers.Truncation(_MAX_TOKENS)
+            self._tokenizer = tokenizer.compile()
+            self._session = runtime.InferenceSession(network, options, providers=["CPUExecutionProvider"])
+            self._inputs = [entry.name for entry in self._session.get_inputs()]
+            self.width = len(self._embed("fault"))
+        except Exception as error:  # ONNX Runtime's errors share no narrower base
+            raise InputError(f"{network}: cannot be run as a sentence model ({error})") from error
+
+    def pack(self, text: str) -> bytes:
+        """A text's direction as signed bytes; all zero if it has no words.
+
+        Codes are left out, since the model takes any two of them for nearly the same thing.
+        """
+        prose = without_codes(text[:_MAX_CHARS])
+        if not any(map(str.isalpha, prose)):
+            return bytes(self.width)
+        vector = self._embed(prose)
+        return bytes(np.rint(vector * (127 / np.abs(vector).max())).astype(np.int8))
+
+    def unpack(self, packed: Sequence[bytes]) -> NDArray[np.float32]:
+        """A row of length 1 or 0 for each packed text."""
+        vectors = np.frombuffer(b"".join(packed), np.int8).reshape(-1, self.width).astype(np.float32)
+        vectors /= np.sqrt(np.einsum("ij,ij->i", vectors, vectors)).clip(min=1)[:, None]
+        return vectors
+
+    def _embed(self, text: str) -> NDArray[np.float32]:
+        # One text at a time: in a batch, an 8-bit network's result for a text depends on the others.
+        ids = np.array([self._tokenizer.encode(text).ids], np.int64)
+        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        by_token = self._session.run(None, {name: inputs[name] for name in self._inputs})[0][0]
+        return np.asarray(by_token.mean(axis=0))
+
+
+def _folder_files(folder: Path) -> tuple[Path, Path]:
+    networks = [folder / name for name in _NETWORKS if (folder / name).is_file()]
+    if not networks or not (folder / _TOKENIZER).is_file():
+        raise InputError(f"{folder}: a model's folder holds {_TOKENIZER}, and model.onnx or onnx/model.onnx")
+    return networks[0], folder / _TOKENIZER
+
+
+def _hub_files() -> tuple[Path, Path]:
+    """Once the files are in the hub's cache, nothing asks the network."""
+    hub = import_extra("huggingface_hub", "faults")
+    paths = []
+    for name in _NETWORKS[0], _TOKENIZER:
+        path = hub.try_to_load_from_cache(HUB_MODEL, name)
+        if not isinstance(path, str):
+            logger.info("Fetching %s of %s from the model hub.", name, HUB_MODEL)
+            try:
+                path = hub.hf_hub_download(HUB_MODEL, name)
+            except Exception as error:  # the client passes on the errors of its HTTP library
+                reason = type(error).__name__
+                raise InputError(f"{HUB_MODEL} cannot be fetched from the model hub ({reason})") from error
+        paths.append(Path(path))
+    return paths[0], paths[1]

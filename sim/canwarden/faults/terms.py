@@ -1,0 +1,163 @@
+"""The classic method: terms weighted by frequency, place, rarity and the user's word, compared by cosine."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from canwarden.faults.vocabulary import Vocabulary, split_words, without_codes
+
+Floats = NDArray[np.float32]
+Rows = NDArray[np.intp]
+
+_ENTRY = np.dtype([("column", "<i4"), ("weight", "<f4")])  # a text is stored as an array of these
+_LEAD_TERMS = 8  # a report opens with its subject; later terms fade with the root of their place
+_TYPO_CREDIT = 0.8  # a guess at a word counts for less than the word
+_SHORTEST_TYPO = 4  # below this, every word is one letter from another
+_TWO_SLIPS_FROM = 9  # letters
+_STOP = -1  # the column of a stop word
+
+
+class Lexicon(dict[str, int]):
+    """The column of each word's term. Looking up a new word gives it one."""
+
+    def __init__(self, vocabulary: Vocabulary, known: Iterable[tuple[str, str, int]]) -> None:
+        super().__init__()
+        self.vocabulary = vocabulary
+        self.columns: dict[str, int] = {}  # by term
+        self.added: list[tuple[str, str, int]] = []  # word, term and column, like `known`
+        for word, term, column in known:
+            self[word] = self.columns[term] = column
+
+    def __missing__(self, word: str) -> int:
+        self[word] = _STOP
+        if term := self.vocabulary.term(word):
+            self[word] = self.columns.setdefault(term, len(self.columns))
+            self.added.append((word, term, self[word]))
+        return self[word]
+
+    def pack(self, text: str) -> bytes:
+        """A text's terms, with the part of their weights that no other text can change."""
+        counts = Counter(map(self.__getitem__, split_words(text)))
+        del counts[_STOP]
+        entries = np.empty(len(counts), _ENTRY)
+        entries["column"] = list(counts)
+        entries["weight"] = _prominence(list(counts.values()))
+        return entries.tobytes()
+
+
+def _prominence(counts: list[int]) -> Floats:
+    """The weights of a text's terms, from their counts in order of first use."""
+    places = np.arange(1, len(counts) + 1, dtype=np.float32)
+    fading = np.sqrt(np.maximum(places / _LEAD_TERMS, 1))
+    return ((1 + np.log(np.array(counts, np.float32))) / fading).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class TermQuery:
+    vector: Floats  # shorter than 1 by the query's unseen words
+    labels: dict[int, str]  # the query's word for each column
+    has_unseen: bool
+
+
+class TermIndex:
+    """A unit vector for each stored text, followed by one for each of `names`."""
+
+    def __init__(self, lexicon: Lexicon, packed: Sequence[bytes], names: Sequence[str]) -> None:
+        self._lexicon = lexicon
+        texts = [*packed, *map(lexicon.pack, names)]
+        entries = np.frombuffer(b"".join(texts), _ENTRY)
+        starts = np.cumsum([0, *map(len, texts)]) // _ENTRY.itemsize
+        layout = entries["column"].copy(), starts.astype(np.int32)
+        shape = len(texts), len(lexicon.columns) + 1  # the spare column lets the lexicon be empty
+
+        holders = np.bincount(layout[0][: starts[len(packed)]], minlength=shape[1])
+        self._rarity = np.log((1 + len(packed)) / (1 + holders)).astype(np.float32) + 1
+        self._unseen_rarity = float(np.log(1 + len(packed))) + 1
+        self._is_used = holders > 0  # a removed fault leaves its words behind
+        self._is_used[layout[0][starts[len(packed)] :]] = True
+
+        factors = self._rarity.copy()
+        for term, weight in lexicon.vocabulary.term_weights.items():
+            factors[lexicon.columns.get(term, -1)] *= weight
+        weights = entries["weight"] * factors[layout[0]]
+        lengths = np.sqrt(csr_array((weights * weights, *layout), shape).sum(axis=1))
+        weights /= np.repeat(lengths, np.diff(starts))
+        self._matrix = csr_array((weights, *layout), shape)
+
+    def query(self, text: str) -> TermQuery:
+        vocabulary = self._lexicon.vocabulary
+        counts: Counter[str] = Counter()
+        labels: dict[str, str] = {}
+        credits: dict[str, float] = defaultdict(float)
+        for word, count in Counter(split_words(text)).items():
+            if term := vocabulary.term(word):
+                meant = word if self._column(term) is not None else self._correct(word)
+                term = vocabulary.term(meant)
+                counts[term] += count
+                labels.setdefault(term, word if meant == word else f"{word}~{meant}")
+                credits[term] = max(credits[term], 1.0 if meant == word else _TYPO_CREDIT)
+
+        weights = _prominence(list(counts.values()))
+        vector = np.zeros(len(self._rarity), np.float32)
+        by_column = {}
+        for place, term in enumerate(counts):
+            column = self._column(term)
+            weights[place] *= vocabulary.term_weights.get(term, 1.0)
+            weights[place] *= self._unseen_rarity if column is None else self._rarity[column]
+            if column is not None:
+                vector[column] = weights[place] * credits[term]
+                by_column[column] = labels[term]
+        vector /= np.linalg.norm(weights) or 1
+        return TermQuery(vector, by_column, len(by_column) < len(counts))
+
+    def cosines(self, query: TermQuery) -> Floats:
+        return np.asarray(self._matrix @ query.vector)
+
+    def cosines_among(self, rows: Rows) -> Floats:
+        chosen = self._matrix[rows]
+        return np.asarray((chosen @ chosen.T).toarray())
+
+    def shared_words(self, query: TermQuery, row: int) -> tuple[str, ...]:
+        """The query's words in a text, by their share of the cosine."""
+        span = slice(self._matrix.indptr[row], self._matrix.indptr[row + 1])
+        columns = self._matrix.indices[span]
+        shares = self._matrix.data[span] * query.vector[columns]
+        order = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
+        return tuple(query.labels[column] for column in columns[order].tolist())
+
+    def _column(self, term: str) -> int | None:
+        column = self._lexicon.columns.get(term)
+        return column if column is not None and self._is_used[column] else None
+
+    def _correct(self, word: str) -> str:
+        """The stored word that an unseen one is a slip for, or else itself. Codes are never corrected."""
+        if len(word) < _SHORTEST_TYPO or not word.isalpha() or not without_codes(word):
+            return word
+        from rapidfuzz.distance import OSA
+        from rapidfuzz.process import extract
+
+        slips = 2 if len(word) >= _TWO_SLIPS_FROM else 1
+        stored = self._words_by_initial.get(word[0], [])
+        near = extract(word, stored, scorer=OSA.distance, score_cutoff=slips, limit=None)
+        ranked = [
+            (distance, self._rarity[self._lexicon[other]], other)
+            for other, distance, _ in near
+            # Among the shortest words a changed letter makes another word: fuel, full.
+            if len(word) > _SHORTEST_TYPO or len(other) > len(word) or sorted(other) == sorted(word)
+        ]
+        return min(ranked)[2] if ranked else word
+
+    @cached_property
+    def _words_by_initial(self) -> dict[str, list[str]]:
+        """A slip seldom hits the first letter, while another word often differs there: light, right."""
+        groups = defaultdict(list)
+        is_used = self._is_used.tolist()
+        for word, column in self._lexicon.items():
+            if column != _STOP and is_used[column] and word.isalpha():
+                groups[word[0]].append(word)
+        return groups
