@@ -21,10 +21,11 @@ needs_terminals = pytest.mark.skipif(sys.platform == "win32", reason="Windows ha
 
 class RecordingPort:
     def __init__(self):
-        self.frames = []
+        self.frames, self.times_us = [], []
 
     def send(self, data, can_id, *, rtr, extframe, dlc, at_us):
         self.frames.append((can_id, extframe, rtr, dlc, data))
+        self.times_us.append(at_us)
 
 
 def test_a_board_starts_ready(kit):
@@ -120,13 +121,28 @@ def test_the_adapter_recovers_from_garbage_however_the_bytes_are_split(garbage, 
     port = RecordingPort()
     adapter = SlcanAdapter(port)
     text = garbage + b"\rO\rt0D020102\rT1234ABCD0\rr7FF8\rt8000\rC\rt0010\r"
-    answers = b"".join(adapter.receive(text[start : start + size], 0) for start in range(0, len(text), size))
+    answers = b"".join(
+        adapter.receive(text[start : start + size], 0, 0) for start in range(0, len(text), size)
+    )
     assert answers.endswith(b"\rz\rZ\rz\r\a\r\a")
     assert port.frames[-3:] == [
         (0x0D0, False, False, 2, b"\x01\x02"),
         (0x1234_ABCD, True, False, 0, b""),
         (0x7FF, False, True, 8, b""),
     ]
+
+
+def test_frames_that_piled_up_are_spread_over_the_wait():
+    port = RecordingPort()
+    SlcanAdapter(port).receive(b"O\r" + b"t0010\r" * 3, 1000, 5000)
+    assert port.times_us == [3000, 4000, 5000]
+
+
+def test_a_short_frame_does_not_overtake_a_long_one(kit):
+    kit.can.send(b"\x55" * 8, 0x555)
+    kit.can.send(b"", 0x555)
+    kit.sleep_us(200)
+    assert kit.frames == 0
 
 
 @needs_terminals

@@ -142,3 +142,15 @@ def test_the_records_match_the_c_structs(assembled):
     ]:
         assert ffi.sizeof(name) == dtype.itemsize
         assert all(ffi.offsetof(name, member) == dtype.fields[member][1] for member in dtype.names)
+
+
+def test_ctrl_c_while_a_block_is_priced_does_no_harm(assembled, monkeypatch):
+    def interrupted(*_arguments):
+        raise KeyboardInterrupt
+
+    chip = assembled(f"{RESULTS}; movs r0, #7; str r0, [r7]")
+    with monkeypatch.context() as patch:
+        patch.setattr(cycles, "price_block", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            run(chip)
+    assert words(run(chip), 1) == (7,)

@@ -1,6 +1,7 @@
 """The rest of the CAN bus, as seen from beside an emulated kit."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -118,7 +119,8 @@ class CanPort:
 
     def _send_in_order(self, parts: list[Capture]) -> None:
         """The first part is the frame that is on the wire already."""
-        frames = Capture(*(np.concatenate([getattr(part, name) for part in parts]) for name in _COLUMNS))
+        columns: list[Any] = [np.concatenate([getattr(part, name) for part in parts]) for name in _COLUMNS]
+        frames = Capture(*columns)
         frames = replace(frames, t_us=np.maximum(frames.t_us, self.busy_until_us))
         frames = frames[np.argsort(frames.t_us, kind="stable")]
         frames = replace(frames, t_us=bus.queue(_with_true_lengths(frames), self.bitrate).t_us)

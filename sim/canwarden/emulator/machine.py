@@ -74,11 +74,19 @@ class Machine:
         self.problems: list[str] = []
         flash = binary.ljust(flash_bytes, bytes([ERASED]))
         self.ram = bytearray(ram_bytes)
-        self.spi_flash = bytearray([ERASED]) * lib.EMU_SPI_FLASH_BYTES
+        self.spi_flash: bytearray = bytearray([ERASED]) * lib.EMU_SPI_FLASH_BYTES
         self.blocks = np.zeros(flash_bytes // 2, BLOCK_DTYPE)
+        self._errors: list[BaseException] = []  # such as Ctrl-C, which cannot pass through C
+        errors = self._errors
+
+        def keep_error(_kind: object, error: BaseException, _traceback: object) -> None:
+            errors.append(error)
+
         self._borrowed = {  # C holds these by pointer, so they must live as long as it does
             "find_symbol": ffi.callback("void *(*)(char *)", _find_in_unicorn),
-            "price_block": ffi.callback("bool (*)(uint32_t, emu_block *)", _pricer(flash)),
+            "price_block": ffi.callback(
+                "bool (*)(uint32_t, emu_block *)", _pricer(flash), onerror=keep_error
+            ),
             "flash": ffi.new("uint8_t[]", flash),
             "ram": ffi.from_buffer("uint8_t[]", self.ram),
             "spi_flash": ffi.from_buffer("uint8_t[]", self.spi_flash),
@@ -118,6 +126,8 @@ class Machine:
 
     def check(self) -> bool:
         """Deal with new problems, and say whether there were any."""
+        if self._errors:
+            raise self._errors.pop()
         problems = self.take("PROBLEMS").decode().splitlines()
         self.problems += problems
         if problems and self.strict:
@@ -171,6 +181,6 @@ def _pricer(flash: bytes) -> Any:
         if priced:
             for name, value in vars(priced).items():
                 setattr(block, name, value)
-        return priced is not None
+        return True
 
     return price_block

@@ -98,4 +98,4 @@ def _survivors(episodes: Episodes, cycles: NDArray[np.uint32]) -> Episodes:
     ranked = episodes[np.argsort(cycles)[::-1]]
     ids = ranked["id"][:, 0]
     rank_within_id = np.tril(ids[:, None] == ids).sum(axis=1)
-    return ranked[rank_within_id <= _SURVIVORS_PER_ID][:_SURVIVORS]
+    return ranked[np.flatnonzero(rank_within_id <= _SURVIVORS_PER_ID)[:_SURVIVORS]]

@@ -15,7 +15,8 @@ from canwarden.errors import InputError
 
 _SLICE_US = 5000  # frames are stamped as they come, so this delays only the answers
 _BACKLOG_US = 50_000  # with this much waiting for a wire, the port stops reading, and so the sender blocks
-_READ_BYTES = 1024
+_HELD_UP_US = _SLICE_US + 2000  # so long without a look at the ports, this process was not being run
+_MOST_READ_BYTES = 1 << 14
 _UART_BYTE_US = 10 * US_PER_S / UART_BAUD
 _PATIENCE_S = 2.0  # a port that takes no output for this long has nobody reading it
 
@@ -37,9 +38,11 @@ class _Port:
         return self._near
 
     def read(self) -> bytes:
+        content = b""
         with suppress(BlockingIOError):
-            return os.read(self._near, _READ_BYTES)
-        return b""
+            while len(content) < _MOST_READ_BYTES:
+                content += os.read(self._near, _MOST_READ_BYTES)
+        return content
 
     def write(self, content: bytes) -> None:
         self._unsent += content
@@ -68,23 +71,15 @@ class Server:
         self.can_port, self.uart_port = self._can.path, self._uart.path
         self._adapter = SlcanAdapter(board.can)
         self._zero_s = time.monotonic() - board.ticks_us() / US_PER_S
+        self._looked_us = board.ticks_us()
         self._uart_busy_until_us = 0.0
 
     def step(self) -> None:
         """Take input for a few milliseconds, and then let the board catch up with the clock."""
         end_us = self._now_us() + _SLICE_US
-        while (left_us := end_us - self._now_us()) > 0:
-            backlogs = {self._can: self.board.can.busy_until_us, self._uart: self._uart_busy_until_us}
-            open_ports = [port for port, until_us in backlogs.items() if until_us < end_us + _BACKLOG_US]
-            ready, _, _ = select.select(open_ports, [], [], left_us / US_PER_S)
-            now_us = self._now_us()
-            if self._can in ready:
-                text = self._can.read()
-                self._can.write(self._adapter.receive(text, now_us))
-            if self._uart in ready:
-                count = self.board.uart.write(self._uart.read())
-                self._uart_busy_until_us = max(self._uart_busy_until_us, now_us) + count * _UART_BYTE_US
-        self.board.sleep_us(self._now_us() - self.board.ticks_us())
+        while self._looked_us < end_us:
+            self._take_input(end_us)
+        self.board.sleep_us(self._looked_us - self.board.ticks_us())
         self._uart.write(self.board.uart.read())
 
     def close(self) -> None:
@@ -96,6 +91,20 @@ class Server:
 
     def __exit__(self, *_exception: object) -> None:
         self.close()
+
+    def _take_input(self, end_us: int) -> None:
+        backlogs = {self._can: self.board.can.busy_until_us, self._uart: self._uart_busy_until_us}
+        open_ports = [port for port, until_us in backlogs.items() if until_us < end_us + _BACKLOG_US]
+        ready, _, _ = select.select(open_ports, [], [], max(end_us - self._now_us(), 0) / US_PER_S)
+        now_us = self._now_us()
+        if self._can in ready:
+            # With one stamp for all that piled up in a hold-up, the frames would look injected.
+            from_us = self._looked_us if now_us - self._looked_us > _HELD_UP_US else now_us
+            self._can.write(self._adapter.receive(self._can.read(), from_us, now_us))
+        if self._uart in ready:
+            count = self.board.uart.write(self._uart.read())
+            self._uart_busy_until_us = max(self._uart_busy_until_us, now_us) + count * _UART_BYTE_US
+        self._looked_us = now_us
 
     def _now_us(self) -> int:
         return round((time.monotonic() - self._zero_s) * US_PER_S)

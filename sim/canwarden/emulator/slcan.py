@@ -18,11 +18,17 @@ class SlcanAdapter:
         self._may_send = False
         self._unfinished = b""
 
-    def receive(self, text: bytes, at_us: int) -> bytes:
-        """Obey the commands that these bytes from the PC complete, and return the answers."""
+    def receive(self, text: bytes, from_us: int, to_us: int) -> bytes:
+        """Obey the commands that these bytes from the PC complete, and return the answers.
+
+        The bytes came at some time between the two, so the frames are spread evenly over it.
+        """
         *commands, unfinished = (self._unfinished + text.replace(b"\n", b"")).split(b"\r")
         self._unfinished = unfinished[:_LONGEST_COMMAND]
-        return b"".join(self._obey(command, at_us) for command in commands)
+        answers = b""
+        for number, command in enumerate(commands, start=1):
+            answers += self._obey(command, from_us + (to_us - from_us) * number // len(commands))
+        return answers
 
     def _obey(self, command: bytes, at_us: int) -> bytes:
         if frame := _FRAME.fullmatch(command):

@@ -45,7 +45,7 @@ class View:
 
         alarms = [Text(f"{at_s:8.1f} s  {reason}") for at_s, reason in list(board.alarms)[-_ALARMS_SHOWN:]]
         title = f"emulated kit, {board.ticks_us() / US_PER_S:.1f} s"
-        return Panel(Group(front, "", *alarms or ["No alarms."]), title=title, width=_WIDTH)
+        return Panel(Group(front, "", *alarms or [Text("No alarms.")]), title=title, width=_WIDTH)
 
     def _counters(self) -> tuple[int, int, int]:
         return self._board.ticks_us(), self._board.ticks_cpu(), self._board.frames

@@ -93,7 +93,8 @@ static void leave_exception(machine *m, uint32_t code) {
     for (size_t index = 0; index < COUNT_OF(saved_registers); index++) {
         cpu_set_register(m, saved_registers[index], frame[index]);
     }
-    cpu_set_register(m, UC_ARM_REG_SP, stack + FRAME_BYTES + (frame[FRAME_XPSR] & XPSR_STACK_PADDED ? 4 : 0));
+    cpu_set_register(m, UC_ARM_REG_SP,
+                     stack + FRAME_BYTES + ((frame[FRAME_XPSR] & XPSR_STACK_PADDED) ? 4 : 0));
     cpu_set_register(m, UC_ARM_REG_XPSR, frame[FRAME_XPSR] & ~XPSR_STACK_PADDED);
     jump(m, frame[FRAME_PC]);
     charge(m, m->setup->costs.interrupt_exit);
@@ -135,16 +136,26 @@ static bool misaligned(const machine *m, unsigned registers) {
     return all & 3U;
 }
 
+static bool price(machine *m, uint32_t address, uint32_t size, emu_block *block) {
+    block->size = (uint16_t)size;
+    block->instructions = 0;
+    if (!m->setup->price_block(address, block)) {
+        request_stop(m);
+        yield(m, address);
+    } else if (!block->instructions) {
+        fault(m, address, "an instruction that this chip lacks or the emulator does not model");
+    } else {
+        return true;
+    }
+    block->size = 0;
+    return false;
+}
+
 static void run_block(machine *m, uint32_t address, uint32_t size) {
     const emu_setup *setup = m->setup;
     emu_block *block = &setup->blocks[(address - FLASH_START) / 2];
-    if (block->size != size) {
-        block->size = (uint16_t)size;
-        if (!setup->price_block(address, block)) {
-            block->size = 0;
-            fault(m, address, "an instruction that this chip lacks or the emulator does not model");
-            return;
-        }
+    if (block->size != size && !price(m, address, size, block)) {
+        return;
     }
     if (block->aligned && misaligned(m, block->aligned)) {
         fault(m, address, "an unaligned access to several words");

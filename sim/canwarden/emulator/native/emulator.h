@@ -57,8 +57,9 @@ typedef struct {
 
 /* The caller owns this and all that it points to, and may change the surroundings between runs. */
 typedef struct {
-    void *(*find_symbol)(const char *name);                  /* in Unicorn's library */
-    bool (*price_block)(uint32_t address, emu_block *block); /* false if the chip cannot run it */
+    void *(*find_symbol)(const char *name); /* in Unicorn's library */
+    /* Prices `block->size` bytes, with no instructions if the chip cannot run them. False ends the run. */
+    bool (*price_block)(uint32_t address, emu_block *block);
     emu_costs costs;
     uint8_t *flash, *ram;
     uint32_t flash_bytes, ram_bytes;

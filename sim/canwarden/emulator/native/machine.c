@@ -79,11 +79,12 @@ machine *emu_open(emu_setup *setup) {
         return NULL;
     }
     m->setup = setup;
-#define FIND(name) *(void **)&m->uc.name = setup->find_symbol("uc_" #name);
+    bool found = true;
+#define FIND(name) found = found && (*(void **)&m->uc.name = setup->find_symbol("uc_" #name));
     UNICORN_FUNCTIONS(FIND)
 #undef FIND
     timeline_open(m);
-    if (!cpu_open(m) || !memory_open(m)) {
+    if (!found || !cpu_open(m) || !memory_open(m)) {
         emu_close(m);
         return NULL;
     }

@@ -70,8 +70,8 @@ static uint32_t *channel_register(machine *m, uint32_t offset) {
         return NULL;
     }
     dma_channel *channel = &m->dma.channels[index];
-    uint32_t *registers[] = {&channel->control, &channel->remaining, &channel->peripheral_address,
-                             &channel->memory_address};
+    uint32_t *const registers[] = {&channel->control, &channel->remaining, &channel->peripheral_address,
+                                   &channel->memory_address};
     return registers[within / 4];
 }
 

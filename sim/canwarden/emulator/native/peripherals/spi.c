@@ -23,7 +23,7 @@ static uint32_t clock_hz(const machine *m) {
 
 static uint8_t exchange(machine *m, uint8_t byte) {
     uint32_t cr1 = m->spi.cr1;
-    unsigned clock_pin = m->afio_mapr & REMAP ? PIN('B', 3) : PIN('A', 5); /* MISO and MOSI follow it */
+    unsigned clock_pin = (m->afio_mapr & REMAP) ? PIN('B', 3) : PIN('A', 5); /* MISO and MOSI follow it */
     bool connected = gpio_connects_output(m, EMU_PIN_FLASH_SCK, clock_pin, "SPI1 SCK") &&
                      gpio_connects_input(m, EMU_PIN_FLASH_MISO, clock_pin + 1, "SPI1 MISO") &&
                      gpio_connects_output(m, EMU_PIN_FLASH_MOSI, clock_pin + 2, "SPI1 MOSI");

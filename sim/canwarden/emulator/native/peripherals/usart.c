@@ -29,7 +29,7 @@ static bool at_cable_rate(machine *m) {
 
 /* The receive pin is the one after it. */
 static unsigned transmit_pin(const machine *m) {
-    return m->afio_mapr & REMAP ? PIN('B', 6) : PIN('A', 9);
+    return (m->afio_mapr & REMAP) ? PIN('B', 6) : PIN('A', 9);
 }
 
 static void byte_sent(machine *m) {
