@@ -133,8 +133,13 @@ def test_byte_columns_go_by_their_numbers(load):
     ]
 
 
-def test_a_row_without_a_time_is_no_frame(load):
-    assert len(load("timestamp,arbitration_id,data_field\n5.0,100,01\n,100,02\n")) == 1
+def test_a_row_without_its_time_or_its_last_cell_is_no_frame(load):
+    assert len(load("timestamp,arbitration_id,data_field\n5.0,100,01\n,100,02\n5.2,100\n")) == 1
+
+
+def test_common_column_names_do_not_settle_the_units(load):
+    with pytest.raises(InputError, match="--id-base"):
+        load("Timestamp,CAN_ID,DLC,Data0\n1.5,790,1,5\n1.6,399,1,254\n")
 
 
 def test_a_length_code_above_8_means_8_bytes(load):
@@ -168,3 +173,9 @@ def test_the_only_plausible_time_unit_is_taken_with_a_notice(load, notices):
 
 def test_times_stay_exact_beyond_the_precision_of_a_float(load):
     assert load("(99999999999.000001) can0 100#\n").t_us.tolist() == [99_999_999_999_000_001]
+
+
+def test_frames_without_a_channel_are_not_merged_into_a_named_one(load):
+    crtd = "1.0 R11 100 01\n1.1 2R11 100 02\n"
+    assert [load(crtd, channel=bus).payloads.tolist() for bus in (1, 2)] == [[1], [2]]
+    assert len(load("time_s,bus,id,data\n0,,1A0,01\n1,a,1A0,02\n", channel="a")) == 1

@@ -36,6 +36,7 @@ _ROLES = {  # what a column holds, by its name without case and punctuation
     "fd": r"(?:is)?(?:fd|edl|fdf|canfd)",
     "label": r"(?:is)?(?:attack|label|flag|class|injected|malicious|anomaly)",
 }
+_VAGUE_NAMES = {"id", "message", "flag", "class"}  # beside a rival, these hold a row's number or a name
 _FLAG = "[01]|true|false|yes|no|"
 _PLAUSIBLE_GAP_US = 20, US_PER_S  # a mean between frames: from two full buses to one frame a second
 _EPOCH_S = 1e9, 4e9  # the years 2001 to 2096
@@ -46,21 +47,20 @@ class KnownTable:
     """A table whose maker we know, and so its units."""
 
     name: str
-    columns: str  # the first ones, as keys
+    columns: str  # as keys; there may be more
     time_unit: str = "s"
     id_base: int = 16
     data_base: int = 16
     standard_id_digits: int = 4
+    has_common_names: bool = False  # anyone's table may have them, so the cells must bear them out
 
 
 _KNOWN_HEADERS = [
     KnownTable("interchange CSV", "timestamp arbitrationid datafield", standard_id_digits=3),
     KnownTable("python-can CSV", "timestamp arbitrationid extended remote error dlc data", data_base=64),
-    KnownTable("SavvyCAN CSV", "timestamp id extended bus len", time_unit="us"),
-    KnownTable("SavvyCAN CSV", "timestamp id extended dir bus len", time_unit="us"),
+    KnownTable("SavvyCAN CSV", "timestamp id extended bus len d1", time_unit="us", has_common_names=True),
     KnownTable("libpanda CSV", "time bus messageid message messagelength", id_base=10),
-    KnownTable("libpanda CSV", "time buffer bus messageid message messagelength", id_base=10),
-    KnownTable("HCRL CSV", "timestamp canid dlc data0"),
+    KnownTable("HCRL CSV", "timestamp canid dlc data0", has_common_names=True),
 ]
 _HEADERLESS = [
     KnownTable("ReCAN CSV", "time channel id dlc data", data_base=2, standard_id_digits=3),
@@ -92,7 +92,7 @@ def table_format(name: str, lines: list[str], options: ReadOptions) -> TextForma
         return [row[column] for column in columns for row in rows if column < len(row)]
 
     known = next((each for each in _KNOWN_HEADERS if {*each.columns.split()} <= {*keys}), None)
-    if known and not (known.time_unit == "us" and "." in "".join(cells("time"))):
+    if known and (not known.has_common_names or _is_spelled_as(known, cells("time"), cells("id"))):
         known = replace(known, id_base=options.id_base or known.id_base)
         return replace(_format(known, header, roles), time_unit=options.time_unit or known.time_unit)
 
@@ -107,19 +107,19 @@ def table_format(name: str, lines: list[str], options: ReadOptions) -> TextForma
     )
 
 
+def _is_spelled_as(known: KnownTable, times: list[str], ids: list[str]) -> bool:
+    """Whether the IDs are hex, and the times have fractions exactly if they should be seconds."""
+    has_fractions = any("." in time or "," in time for time in times)
+    return _looks_hex(ids) and has_fractions == (known.time_unit == "s")
+
+
 def _roles(names: list[str]) -> list[str]:
     """What each column holds, or "". Of several for one role, the first whose name is not vague counts."""
     keys = [column_key(name) for name in names]
     roles = [next((role for role in _ROLES if re.fullmatch(_ROLES[role], key)), "") for key in keys]
-    vague = {
-        "id": "id",
-        "message": "data",
-        "flag": "label",
-        "class": "label",
-    }  # may be a row number or a name
     for position, key in enumerate(keys):
         rivals = roles.count(roles[position]) + (key == "message") * roles.count("byte")
-        if key in vague and rivals > 1:
+        if key in _VAGUE_NAMES and rivals > 1:
             roles[position] = ""
     if "data" in roles:
         roles = ["" if role == "byte" else role for role in roles]
@@ -143,6 +143,7 @@ def _format(known: KnownTable, header: Header, roles: list[str]) -> TextFormat:
     byte = r"\d{1,3}" if known.data_base == 10 else f"{HEX}{{1,2}}"
     byte_columns = [column for column, role in enumerate(roles) if role == "byte"]
     byte_columns.sort(key=lambda column: int(re.findall(r"\d+", header.names[column])[0]))
+    optional_roles = {"", "data"} if header.separator.isspace() else {""}  # editors trim blanks off a line
     line = run_of_bytes = ""
     for column, role in reversed(list(enumerate(roles))):
         lead = separator if column else ""
@@ -152,7 +153,7 @@ def _format(known: KnownTable, header: Header, roles: list[str]) -> TextFormat:
             continue
         ignored = rf'(?P<any{column}>{blank}"(?:[^"]|"")*+"{blank}|{word}*+)'
         part = lead + (cell(contents[role]) if role else ignored)
-        may_be_left_out = {*roles[column:]} <= {"", "data"} and header.line
+        may_be_left_out = {*roles[column:]} <= optional_roles
         line, run_of_bytes = (f"(?:{part})?" if may_be_left_out else part) + run_of_bytes + line, ""
     repeated_header = separator.join(cell(re.escape(name)) for name in header.names)
     return TextFormat(

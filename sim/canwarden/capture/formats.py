@@ -63,6 +63,7 @@ CRTD = TextFormat(
         (BUS_ERROR, rf"{TIME}\s++(?P<channel>\d*+)CER{_REST}"),
         (OTHER, rf"{TIME}\s++\d*+C[a-z]{{2}}{_REST}"),
     ],
+    default_channel="1",
 )
 
 PLAIN = TextFormat(
@@ -116,10 +117,7 @@ def asc(head: str) -> TextFormat:
         (FD_FRAME, rf"{fd_start}{can_id}{fd_header}(?P<any3>(?:\s++{HEX}{{2}}\b)*+){timing}\w++{_REST}"),
         (FD_FRAME, rf"{fd_start}\w++\s.*"),
         (OTHER, rf"{start}(?:Statistic:|J1939TP|\w++\s++TxRq|OverloadFrame){_REST}"),
-        (
-            OTHER,
-            rf"{TIME}\s++(?!CANFD)[a-z].*",
-        ),  # status, variables, triggers and other kinds of bus
+        (OTHER, rf"{TIME}\s++(?!CANFD)[a-z].*"),  # status, variables, triggers and other kinds of bus
         (OTHER, r"(?:date|base|(?:no\ )?internal\ events|(?:begin|end)\ triggerblock)\b.*"),
     ]
     return TextFormat(

@@ -26,22 +26,8 @@ from canwarden.capture.frames import US_PER_S
 from canwarden.capture.rows import Kind, Traits
 
 TIME_UNITS = {"s": 6, "ms": 3, "us": 0, "ns": -3}  # powers of ten, in microseconds
-NO_WORDS = {
-    "",
-    "0",
-    "0.0",
-    "false",
-    "no",
-    "n",
-    "-",
-    "r",
-    "normal",
-    "benign",
-    "clean",
-    "none",
-    "std",
-    "standard",
-}
+NO_WORDS = {"", "-", "0", "0.0", "false", "n", "no", "none"}
+NO_WORDS |= {"r", "normal", "benign", "clean", "std", "standard"}  # no attack; no 29-bit ID
 _MAX_TIME_DIGITS = 18  # in microseconds; more would overflow 64 bits
 _FD_LENGTHS = {12, 16, 20, 24, 32, 48, 64}
 _MAX_LENGTH_CODE = 15  # in a classic frame, every code from 8 up means 8 bytes
@@ -68,6 +54,7 @@ class TextFormat:
     padded: bool = False  # the data may go on past the stated length
     times_are_steps: bool | None = False
     start_us: int = 0
+    default_channel: str = ""
     header_lines: int = 0
 
     def match(self, text: bytes) -> "Line | None":
@@ -123,7 +110,7 @@ class Line:
             t_us = self._time_us(number)
             if self.kind is Kind.OTHER:
                 return Meaning(Traits(Kind.OTHER), t_us)
-            channel = self.groups.get("channel", b"").decode(errors="replace")
+            channel = self.groups.get("channel", b"").decode(errors="replace") or self.form.default_channel
             if self.kind is Kind.BUS_ERROR or self._says("error"):
                 return Meaning(Traits(Kind.BUS_ERROR, channel), t_us)
             data = self._data_bytes()

@@ -55,7 +55,8 @@ def read_log(source: Source, options: ReadOptions) -> Log:
     skipped = _report_skipped(rows, block.codes, counts)
 
     def is_chosen(traits: Traits) -> bool:
-        return options.channel is None or traits.channel in (channel, "")
+        has_no_bus = traits.kind in (Kind.OTHER, Kind.UNREADABLE)
+        return options.channel is None or traits.channel == channel or has_no_bus
 
     def total(kind: Kind) -> int:
         return sum(count for traits, count in counts.items() if traits.kind is kind and is_chosen(traits))
@@ -147,9 +148,11 @@ def _choose_channel(name: str, counts: dict[Traits, int], wanted: str | int | No
     for traits, count in counts.items():
         if traits.kind is Kind.FRAME:
             frames[traits.channel] += count
-    listed = ", ".join(f"{channel} ({frames[channel]:,} frames)" for channel in sorted(frames))
+    listed = ", ".join(
+        f"{channel or repr(channel)} ({frames[channel]:,} frames)" for channel in sorted(frames)
+    )
     if wanted is not None and (named := {traits.channel for traits in counts} - {""}):
-        if str(wanted) not in named:
+        if str(wanted) not in {*named, *frames}:
             raise InputError(f"{name}: has no channel {wanted}; --channel may be {listed or min(named)}")
         return str(wanted)
     if len(frames) > 1:
