@@ -10,14 +10,14 @@ from canwarden.codegen.source import detector_sources
 from canwarden.detector import Detector
 from canwarden.emulator import FirmwareError, emulate
 from canwarden.emulator.bare import run_core
-from canwarden.emulator.bound import TooSlowError, cycle_bound, cycle_budget, require_real_time
+from canwarden.emulator.bound import MARGIN, TooSlowError, cycle_bound, cycle_budget, require_real_time
 from canwarden.emulator.paths import UnboundedError
 from canwarden.emulator.profile import profile
 from canwarden.emulator.search import search_worst_case
 from canwarden.emulator.tally import Tally
 from canwarden.errors import InputError
 from canwarden.learning import learn
-from canwarden.traffic import Attacker, Kind
+from canwarden.traffic import Attacker, Kind, bus
 
 
 def random_frames(count, longest=8):
@@ -99,6 +99,19 @@ def test_a_slow_detector_loses_frames_and_is_refused(build_with, alike):
     assert result.latency_us.max < 50_000, "a verdict is set against the right one of many equal frames"
     with pytest.raises(TooSlowError, match=f"--budget-cycles {cycle_budget(500_000)}"):
         require_real_time(slow)
+
+
+def test_a_detector_at_the_budget_times_the_margin_keeps_up(build_with):
+    frames = random_frames(8000, longest=0)
+    shortest = frames[bus.frame_bits(frames) <= 49]
+    usual = emulate(build_with(""), shortest, load=1).cycles.mean
+    divisions = int(cycle_budget(500_000) * MARGIN - usual) // 12
+    slow = build_with(f'__asm__ volatile(".rept {divisions}; udiv r12, r12, r12; .endr" ::: "r12");')
+
+    result = emulate(slow, shortest[np.resize(np.arange(len(shortest)), 10_000)], load=1)
+
+    assert result.frames_lost == 0
+    assert 0.9 < result.cpu_load < 0.99
 
 
 def test_masked_interrupts_overrun_the_fifos(build_with):
@@ -230,6 +243,8 @@ def test_runs_of_no_length_or_of_years_are_refused(image, drive):
         emulate(image, drive[:0])
     with pytest.raises(InputError, match="check the timestamps"):
         emulate(image, replace(drive[:2], t_us=np.array([0, 10**15])))
+    with pytest.raises(InputError, match="at least"):
+        emulate(image, drive, load=1e-30)
     assert emulate(image, drive[:1]).frames_lost == 0
 
 

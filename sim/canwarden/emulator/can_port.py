@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from canwarden.capture import EXTENDED, US_PER_S, Capture
 from canwarden.emulator.machine import WIRE_DTYPE, Machine
+from canwarden.emulator.wire import timed_for_wire
 from canwarden.errors import InputError
 from canwarden.traffic import bus
 
@@ -80,9 +81,7 @@ class CanPort:
 
     def replay(self, capture: Capture, load: float | None = None) -> int:
         """Start to play a capture, with its own timing or at a load from 0 to 1. Returns its length in ms."""
-        if not len(capture):
-            return 0
-        wire = bus.queue(capture, self.bitrate) if load is None else bus.pack(capture, load, self.bitrate)
+        wire = timed_for_wire(capture, self.bitrate, load)
         first_end_us = self._machine.status.time_us + self._durations_us(wire[:1])[0]
         self._waiting.append(replace(wire, t_us=wire.t_us - wire.t_us[0] + first_end_us))
         return int(wire.duration_s * 1000) + 3  # rounded up, and the first frame takes time too

@@ -15,18 +15,16 @@ from canwarden.emulator.bound import Bound, cycle_bound
 from canwarden.emulator.machine import MEASURES, FirmwareError, Machine
 from canwarden.emulator.paths import UnboundedError
 from canwarden.emulator.tally import Spread, Tally
-from canwarden.errors import InputError
+from canwarden.emulator.wire import timed_for_wire
 from canwarden.model import Model
 from canwarden.progress import progress
 from canwarden.traffic import bus
 
-_LONGEST_HOURS = 48  # even an idle kit takes a few seconds an hour to emulate
 _BOOT_LIMIT_US = 2 * US_PER_S
 _POLL_US = 1000
 _DRAIN_LIMIT_US = 2 * US_PER_S  # ample for the frames that are still queued when the bus falls silent
 _CHUNK_FRAMES = 1 << 14  # a step of the progress bar, and what Ctrl-C has to wait for
 _CHUNK_US = 30 * US_PER_S
-_PLAUSIBLE_DELAY_US = 100_000  # loggers stamp frames in batches, but not in batches this long
 _NS_PER_US = 1000
 
 _logger = logging.getLogger(__name__)
@@ -78,8 +76,7 @@ def emulate(firmware: Image | Model, capture: Capture, *, load: float | None = N
     machine = Machine(image.binary, image.symbols, pins=image.pins)
     machine.setup.bus_bitrate = image.bitrate
     started = time.perf_counter()
-    wire = _queued(capture, image.bitrate) if load is None else bus.pack(capture, load, image.bitrate)
-    _check_length(wire)
+    wire = timed_for_wire(capture, image.bitrate, load)
     boot(machine)
     before = machine.status
     machine.blocks[["runs", "branches", "spent"]] = 0
@@ -159,27 +156,6 @@ def _bound_of(image: Image) -> Bound | None:
     except UnboundedError as error:
         _logger.warning(error)
         return None
-
-
-def _queued(capture: Capture, bitrate: int) -> Capture:
-    wire = bus.queue(capture, bitrate)
-    delay_us = int((wire.t_us - capture.t_us).max(initial=0))
-    if delay_us > _PLAUSIBLE_DELAY_US:
-        _logger.warning(
-            f"{capture.name}: its frames do not fit on a {bitrate // 1000:,} kbit/s bus, and arrive up to "
-            f"{delay_us / US_PER_S:.2f} s late, which can raise alarms; check the bit rate"
-        )
-    return wire
-
-
-def _check_length(wire: Capture) -> None:
-    if not len(wire):
-        raise InputError(f"{wire.name}: there are no frames to emulate")
-    if wire.duration_s > _LONGEST_HOURS * 3600:
-        raise InputError(
-            f"{wire.name}: the run would cover {wire.duration_s / 3600:,.0f} hours, and the emulator takes "
-            f"at most {_LONGEST_HOURS}; check the timestamps and the load"
-        )
 
 
 def _play(machine: Machine, wire: Capture, ledger: _Ledger) -> None:

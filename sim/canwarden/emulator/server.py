@@ -13,9 +13,10 @@ from canwarden.emulator.machine import UART_BAUD
 from canwarden.emulator.slcan import SlcanAdapter
 from canwarden.errors import InputError
 
-_SLICE_US = 5000  # frames are stamped as they come, so this delays only the answers
+_SLICE_US = 10_000  # frames are stamped as they come, so this delays only the answers
 _BACKLOG_US = 50_000  # with this much waiting for a wire, the port stops reading, and so the sender blocks
-_HELD_UP_US = _SLICE_US + 2000  # so long without a look at the ports, this process was not being run
+_LOOK_US = 2000  # the longest wait for input
+_HELD_UP_US = 2 * _LOOK_US  # so long without a look at the ports, this process was not being run
 _MOST_READ_BYTES = 1 << 14
 _UART_BYTE_US = 10 * US_PER_S / UART_BAUD
 _PATIENCE_S = 2.0  # a port that takes no output for this long has nobody reading it
@@ -95,7 +96,7 @@ class Server:
     def _take_input(self, end_us: int) -> None:
         backlogs = {self._can: self.board.can.busy_until_us, self._uart: self._uart_busy_until_us}
         open_ports = [port for port, until_us in backlogs.items() if until_us < end_us + _BACKLOG_US]
-        ready, _, _ = select.select(open_ports, [], [], max(end_us - self._now_us(), 0) / US_PER_S)
+        ready, _, _ = select.select(open_ports, [], [], _LOOK_US / US_PER_S)
         now_us = self._now_us()
         if self._can in ready:
             # With one stamp for all that piled up in a hold-up, the frames would look injected.
