@@ -1,6 +1,6 @@
 """Reading logs, and going from a candump file to verdicts, beside python-can, pandas and polars.
 
-    python tools/bench/reading.py            # about a minute
+    python tools/bench/reading.py            # about two minutes
     python tools/bench/reading.py --memory   # scan and learn on 30 million frames; needs 1.5 GB of disk
 
 The files repeat one real recording (the synthetic vehicle's, if ../shared/data is absent).
@@ -139,17 +139,18 @@ def verdict_rows(name: str, model: cw.Model, folder: Path) -> list[list[str]]:
     return [compare(task, peer, ours, theirs) for peer, theirs in zip(peers, others, strict=True)]
 
 
-def run_command(*arguments: object) -> tuple[float, float]:
-    """The seconds and the peak memory in GB of a new canwarden process."""
+def run_command(*arguments: object) -> tuple[float, float, float]:
+    """The seconds, the CPU seconds and the peak memory in GB of a new canwarden process."""
     command = [sys.executable, "-m", "canwarden", *map(str, arguments)]
     start_s = time.perf_counter()
     # A child's peak starts at its parent's size, so a small process stands between.
     launcher = (
         "import resource, subprocess as s, sys; s.run(sys.argv[1:], check=True, stdout=s.DEVNULL);"
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+        "used = resource.getrusage(resource.RUSAGE_CHILDREN); print(sum(used[:2]), used.ru_maxrss)"
     )
     done = subprocess.run([sys.executable, "-Sc", launcher, *command], capture_output=True, check=True)
-    return time.perf_counter() - start_s, int(done.stdout) * (1 if sys.platform == "darwin" else 1024) / 1e9
+    cpu_s, peak = map(float, done.stdout.split())
+    return time.perf_counter() - start_s, cpu_s, peak * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 
 def recordings() -> dict[str, cw.Capture]:
@@ -166,7 +167,7 @@ def measure_memory(capture: cw.Capture, folder: Path) -> None:
     rows = []
     for arguments in ("learn", log, "-o", model), ("scan", model, log), ("inspect", log):
         rows.append([arguments[0], *(f"{figure:.2f}" for figure in run_command(*arguments))])
-    print_table([f"{ROAD_FRAMES:,} frames", "seconds", "peak GB"], rows)
+    print_table([f"{ROAD_FRAMES:,} frames", "seconds", "CPU seconds", "peak GB"], rows)
 
 
 def measure_speed(captures: dict[str, cw.Capture], folder: Path) -> None:
@@ -180,8 +181,10 @@ def measure_speed(captures: dict[str, cw.Capture], folder: Path) -> None:
     log, model = folder / "small.log", folder / "model.json"
     cw.write(capture, log)
     run_command("learn", log, "-o", model)
-    seconds = min(run_command("scan", model, log)[0] for _ in range(RUNS))
-    print(f"\ncanwarden scan of {len(capture):,} frames, imports included: {seconds:.2f} s")
+    seconds, cpu_s, _ = np.min([run_command("scan", model, log) for _ in range(RUNS)], axis=0)
+    print(
+        f"\ncanwarden scan of {len(capture):,} frames, with imports: {seconds:.2f} s ({cpu_s:.2f} s of CPU)"
+    )
 
 
 def main() -> None:
