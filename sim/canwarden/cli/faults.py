@@ -7,17 +7,19 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from canwarden.cli._faults import brief
+from canwarden.cli._faults import brief, print_answer
 from canwarden.cli._output import JsonFlag, print_json, print_table
 from canwarden.cli._overwriting import refuse_overwriting
 from canwarden.errors import InputError
 from canwarden.progress import progress
 
 if TYPE_CHECKING:
-    from canwarden.faults import Answer, FaultBase, Guess
+    from canwarden.faults import FaultBase
 
 command = typer.Typer(help="Keep known faults, and match a symptom to them.", no_args_is_help=True)
 logger = logging.getLogger(__name__)
+
+_MOST_LISTED = 2000  # rows of a table; more take long to lay out, and nobody reads them
 
 Database = Annotated[Path, typer.Option("--db", metavar="DB", help="The fault database, one SQLite file.")]
 Text = Annotated[list[str] | None, typer.Argument(metavar="[TEXT]", help="The symptom, in your own words.")]
@@ -115,8 +117,10 @@ def list_(
     if as_json:
         print_json([fault.as_json() for fault in faults])
     elif faults:
-        rows = ([fault.id, *map(brief, fault.row[1:])] for fault in faults)
-        print_table(["id", "description", "class", "cause", "fix"], rows)
+        rows = (map(brief, fault.row) for fault in faults[-_MOST_LISTED:])
+        print_table(["id", "description", "class", "cause", "fix"], map(list, rows))
+        if len(faults) > _MOST_LISTED:
+            print(f"These are the last {_MOST_LISTED:,} of {len(faults):,}; --json and `export` give all.")
     else:
         print("No faults.")
 
@@ -137,7 +141,7 @@ def export(
     if as_json:
         print_json({"faults": len(faults)})
     else:
-        logger.info("Wrote %s with %s of the faults.", output, f"{len(faults):,}")
+        logger.info("%s written to %s.", f"{len(faults):,}", output)
 
 
 @command.command("remove")
@@ -181,7 +185,7 @@ def match(
     for query_id, symptom, answer in results:
         if not text:
             print(f"\nQuery {brief(query_id)}: {brief(symptom)}")
-        _print_answer(answer)
+        print_answer(answer)
 
 
 @command.command("words")
@@ -282,31 +286,3 @@ def _weight(word: str, value: str) -> float:
         return float(value)
     except ValueError as error:
         raise InputError(f"the weight of {word!r} is {value!r}, which is not a number") from error
-
-
-def _print_answer(answer: "Answer") -> None:
-    if not answer.close:
-        print("Nothing close is stored." + (" The nearest are only these:" if answer.matches else ""))
-    else:
-        _print_guesses("Likely class", answer.classes)
-        _print_guesses("Probable cause", answer.causes)
-    rows = [
-        {
-            "score": f"{match.score:.0f}%" if match.close else f"({match.score:.0f}%)",
-            "words": f"{match.similarity:.0f}%",
-            "meaning": "" if match.meaning is None else f"{match.meaning:.0f}%",
-            **{name: brief(text) for name, text in match.fault.as_json().items()},
-            "shared words": brief(" ".join(match.words), 40),
-        }
-        for match in answer.matches
-    ]
-    if rows:
-        headings = [heading for heading in rows[0] if any(row[heading] for row in rows)]
-        print_table(headings, ([row[heading] for heading in headings] for row in rows))
-    print(f"Method: {answer.method}.")
-
-
-def _print_guesses(title: str, guesses: "list[Guess]") -> None:
-    if guesses:
-        shown = [guesses[0], *(guess for guess in guesses[1:3] if guess.confidence >= 0.05)]
-        print(f"{title}: " + ", or ".join(f"{brief(each.name)} ({each.confidence:.0%})" for each in shown))

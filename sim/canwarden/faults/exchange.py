@@ -8,18 +8,19 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 import msgspec
 
-from canwarden.capture.tables import MAX_TITLE_LINES, Header, Table, column_key, read_table
-from canwarden.capture.tables import read_text
+from canwarden.capture.tables import MAX_TITLE_LINES, Header, Table, column_key, read_table, read_text
 from canwarden.errors import InputError
-from canwarden.faults.record import COLUMNS, Fault
+from canwarden.faults.record import COLUMNS, Fault, without_colours
 from canwarden.files import StrPath, write_atomically
 
 _CODE_LINE = re.compile(r"\W*([PBCU][0-3][0-9A-F]{3}(?:-[0-9A-F]{2}\b)?)[-\u2013\u2014\s:,;|=\"]+(.*)", re.I)
 _SYSTEMS = {"P": "Powertrain", "B": "Body", "C": "Chassis", "U": "Network"}  # by a code's letter
+_CODE_COLUMNS = ("code", "dtc", "trouble code", "fault code")
 _JSON_SUFFIXES = {".jsonl", ".ndjson"}
 _MOST_JSON_KEYS = 1000  # real records have dozens
 # Where a spreadsheet could start a formula: at a cell's start, or after what it may take for a separator.
@@ -65,7 +66,7 @@ def read_faults(path: StrPath, columns: Columns | None = None, id_prefix: str = 
             raise table.error(
                 row, f"the id {fault.id!r} is that of another fault, on line {table.lines[first]}"
             )
-    used = set(map(column_key, [*columns.description, *columns.others]))
+    used = set(map(column_key, [*_description_names(table, columns), *columns.others]))
     if unused := [name for name in table.header.names if name and column_key(name) not in used]:
         logger.info("%s: not stored: %s (see --class-column and the like).", path, ", ".join(unused))
     return faults
@@ -94,8 +95,15 @@ def write_faults(faults: Iterable[Fault], path: StrPath) -> None:
 
 
 def _descriptions(table: Table, columns: Columns) -> list[str]:
-    parts = [table.text(name) for name in columns.description]
-    return ["\n".join(row) for row in zip(*parts, strict=True)]
+    parts = [_cells(table, name) for name in _description_names(table, columns)]
+    return [" ".join(row) for row in zip(*parts, strict=True)]
+
+
+def _description_names(table: Table, columns: Columns) -> list[str]:
+    """A column of trouble codes leads the description, so that the codes can be looked up."""
+    named = set(map(column_key, columns.description))
+    codes = [name for name in _CODE_COLUMNS if name in table and column_key(name) not in named]
+    return [*codes, *columns.description]
 
 
 def _cells(table: Table, name: str) -> list[str]:
@@ -104,11 +112,11 @@ def _cells(table: Table, name: str) -> list[str]:
 
 def _read_any(path: StrPath, columns: Columns) -> Table:
     """The content tells the format. Lines that start with codes are a table if they have a header."""
-    text = read_text(path)
-    if re.match(r'\s*\{\s*["}]', text):
-        return _read_json_lines(str(path), text, columns)
+    text = without_colours(read_text(path))
     if re.match(r"\s*\[\s*\{", text):
         raise InputError(f"{path}: is one JSON array; save it as JSON Lines, with one object on each line")
+    if re.match(r'\s*\{\s*["}]', text) or Path(path).suffix.lower() in _JSON_SUFFIXES:
+        return _read_json_lines(str(path), text, columns)
     if _is_code_list(text, columns):
         return _read_code_list(str(path), text)
     table = read_table(path, columns.required)
@@ -136,7 +144,7 @@ def _read_json_lines(name: str, text: str, columns: Columns) -> Table:
         by_key = {column_key(key): value for key, value in record.items()}
         rows.append([_json_cell(by_key.get(key)) for key in names])
     table = Table(name, Header(0, "", list(names.values())), rows, list(records))
-    for column in columns.required:
+    for column in columns.required if rows else []:
         table.text(column)  # refuses a key that no record has
     return table
 
@@ -148,20 +156,19 @@ def _json_cell(value: object) -> str:
 
 
 def _is_code_list(text: str, columns: Columns) -> bool:
-    """Whether a code's line comes before any header. `code,description` is a list's own heading."""
-    for number, line in _lines(text):
+    """Whether a code's line comes before any header."""
+    for _, line in islice(_lines(text), MAX_TITLE_LINES):
         if _CODE_LINE.match(line):
             return columns == Columns()
-        names = [column_key(cell) for cell in re.split(r"[,;\t|]", line) if column_key(cell)]
-        is_header = column_key(columns.description[0]) in names and names[0] not in ("code", "dtc")
-        if is_header or (len(names) > 2 and "description" in names) or number > MAX_TITLE_LINES:
+        if "description" in (column_key(cell) for cell in re.split(r"[,;\t|]", line)):
             break
     return False
 
 
 def _read_code_list(name: str, text: str) -> Table:
     """`P0420 - Catalyst efficiency`. The code is the id; a further meaning of it becomes `P0420/2`."""
-    rows, lines, titles = [], [], 0
+    rows: list[list[str]] = []
+    lines, titles = [], 0
     ids: dict[str, str] = {}  # by description
     meanings: Counter[str] = Counter()
     for number, line in _lines(text):

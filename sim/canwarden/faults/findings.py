@@ -23,8 +23,8 @@ class _Burst(Protocol):
 
 Finding = _Alarm | _Burst | Mapping[str, object]  # a record, or its JSON
 
-# How long an alarm lasted, and how many IDs it spread to, differ each time that the same fault shows.
-_EXTENT = re.compile(r" for [\d.]+ s\b|(?<=likewise) \d+")
+# Durations, loads and counts differ each time that the same fault shows.
+_EXTENT = re.compile(r" (?:for|of|by) [\d.]+ m?s\b| at up to \d+% load|(?<=likewise) \d+")
 
 
 def describe(symptom: str | Finding) -> str:

@@ -10,9 +10,10 @@ from canwarden.faults.record import Answer, Fault, Match
 from canwarden.faults.store import Snapshot
 from canwarden.faults.terms import Floats, Rows, TermIndex
 
-_MEANING_SHARE = 0.5
 _CLASS_PULL = 0.5  # a fault of a class with no vote scores its similarity to the power of 1 + this
-_MOST_NAMED_CLASSES = 50  # up to here a class's name is one more example of it, which helps the rare ones
+_MOST_FITTED_WHOLE = 1500  # a quarter of a second, once; two points more accurate than the nearest alone
+_NAME_VOTE = 0.5  # for a query that is just a class's name; it helps classes with few faults
+_MOST_NAMED_CLASSES = 50  # each name takes a few milliseconds to embed
 # Nearly all texts on another subject stay below these; tools/bench/faults.py counts those that do not.
 _CLOSE_BY_WORDS = 0.2
 _CLOSE_WITH_MEANING = 0.25
@@ -23,9 +24,10 @@ class Matcher:
 
     def __init__(self, snapshot: Snapshot, encoder: Encoder | None, meanings: Sequence[bytes]) -> None:
         self._numbers = snapshot.numbers
-        self._classes, self._causes = Labels(snapshot.classes), Labels(snapshot.causes)
+        self._classes = Labels(snapshot.classes, _MOST_FITTED_WHOLE)
+        self._causes = Labels(snapshot.causes)
         names = self._classes.names if len(self._classes.names) <= _MOST_NAMED_CLASSES else []
-        self._name_rows = len(self._numbers) + np.arange(len(names))
+        # The rows of both indexes are the faults, and then these names.
         self._terms = TermIndex(snapshot.lexicon, snapshot.terms, names)
         self._encoder = encoder
         if encoder:
@@ -35,10 +37,15 @@ class Matcher:
         query = self._terms.query(text)
         by_words = self._terms.cosines(query)
         by_meaning = self._cosines_of_meaning(text)
-        share = 0.0 if by_meaning is None else _MEANING_SHARE
-        blended = by_words if by_meaning is None else (1 - share) * by_words + share * by_meaning
-        class_votes = self._votes(self._classes, self._name_rows, blended, share)
-        cause_votes = self._votes(self._causes, self._name_rows[:0], blended, share)
+        if by_meaning is None:
+            blended, to_query, kernel = by_words, by_words, self._terms.cosines_among
+        else:
+            blended = (by_words + by_meaning) / 2
+            to_query, kernel = _joint_kernel(by_words, by_meaning), self._joint_kernel_among
+        class_votes = self._classes.votes(to_query, kernel)
+        to_names = blended[len(self._numbers) :]
+        class_votes[: len(to_names)] += _NAME_VOTE * to_names
+        causes = self._causes.guesses(self._causes.votes(to_query, kernel))
 
         # The same words are a full match, whatever the model makes of a typo or a stop word among them.
         similarities = np.maximum(by_words, blended)[: len(self._numbers)].clip(max=1)
@@ -59,7 +66,7 @@ class Matcher:
             matches.append(match)
         classes = self._classes.guesses(class_votes) or self._classes.commonest()
         method = "classic" if by_meaning is None else "classic+embeddings"
-        return Answer(matches, classes, self._causes.guesses(cause_votes), method)
+        return Answer(matches, classes, causes, method)
 
     def _cosines_of_meaning(self, text: str) -> Floats | None:
         if not self._encoder:
@@ -67,25 +74,22 @@ class Matcher:
         vector = self._encoder.unpack([self._encoder.pack(text)])[0]
         return self._meanings @ vector if vector.any() else None
 
-    def _votes(self, labels: Labels, name_rows: Rows, similarities: Floats, meaning_share: float) -> Floats:
-        if not labels.names:
-            return np.zeros(0, np.float32)
-        nearest = labels.nearest(similarities[: len(self._numbers)])
-        rows = np.concatenate([nearest, name_rows])
-        codes = np.concatenate([labels.codes[nearest], np.arange(len(name_rows))])
-        among = (1 - meaning_share) * self._terms.cosines_among(rows)
-        if meaning_share:
-            vectors = self._meanings[rows]
-            among += meaning_share * (vectors @ vectors.T)
-        return labels.votes(codes, similarities[rows], among)
+    def _joint_kernel_among(self, rows: Rows) -> Floats:
+        vectors = self._meanings[rows]
+        return _joint_kernel(self._terms.cosines_among(rows), vectors @ vectors.T)
 
     def _favour_likely_classes(self, similarities: Floats, votes: Floats) -> Floats:
         """A power leaves 100% at 100%, so that the very same fault comes first whatever its class."""
-        if not votes.any():
+        if not (votes > 0).any():
             return similarities
-        powers = 1 + _CLASS_PULL * (1 - votes / votes.max())
+        powers = 1 + _CLASS_PULL * (1 - votes.clip(min=0) / votes.max())
         with_unclassed = np.append(powers, 1).astype(np.float32)  # their code is -1
         return similarities ** with_unclassed[self._classes.codes]
+
+
+def _joint_kernel(by_words: Floats, by_meaning: Floats) -> Floats:
+    """The product rewards texts that agree in both ways."""
+    return by_words + by_meaning + by_words * by_meaning
 
 
 def _percent(cosine: float) -> float:

@@ -87,8 +87,11 @@ def _hub_files() -> tuple[Path, Path]:
     for name in _NETWORKS[0], _TOKENIZER:
         path = hub.try_to_load_from_cache(HUB_MODEL, name)
         if not isinstance(path, str):
-            logger.info("Fetching %s of %s from the model hub.", name, HUB_MODEL)
             try:
+                # Offline, this fails at once, where a download would keep trying for half a minute.
+                url = hub.hf_hub_url(HUB_MODEL, name)
+                hub.get_hf_file_metadata(url, timeout=hub.constants.HF_HUB_ETAG_TIMEOUT)
+                logger.info("Fetching %s of %s from the model hub.", name, HUB_MODEL)
                 path = hub.hf_hub_download(HUB_MODEL, name)
             except Exception as error:  # the client passes on the errors of its HTTP library
                 reason = type(error).__name__

@@ -10,14 +10,19 @@ from canwarden.errors import InputError
 MAX_TEXT_CHARS = 100_000  # a bug report with a long stack trace has 50,000
 COLUMNS = ("id", "description", "class", "cause", "fix")  # a Fault's fields, as files name them
 _ID_LETTERS = 10  # 50 bits: a million faults are unlikely to hold two alike
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")  # in text copied from a terminal
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def without_colours(text: str) -> str:
+    return _COLOUR_CODE.sub("", text)
 
 
 def clean_text(text: str, what: str) -> str:
     """Text that is safe to store and to print: one kind of line end, and no control characters."""
     if len(text) > MAX_TEXT_CHARS:
         raise InputError(f"the {what} has {len(text):,} characters; the limit is {MAX_TEXT_CHARS:,}")
-    return _UNPRINTABLE.sub(" ", text.replace("\r\n", "\n")).strip()
+    return _UNPRINTABLE.sub(" ", without_colours(text).replace("\r\n", "\n")).strip()
 
 
 @dataclass(frozen=True, slots=True)

@@ -54,7 +54,7 @@ def _prominence(counts: list[int]) -> Floats:
     """The weights of a text's terms, from their counts in order of first use."""
     places = np.arange(1, len(counts) + 1, dtype=np.float32)
     fading = np.sqrt(np.maximum(places / _LEAD_TERMS, 1))
-    return ((1 + np.log(np.array(counts, np.float32))) / fading).astype(np.float32)
+    return np.asarray((1 + np.log(np.array(counts, np.float32))) / fading)
 
 
 @dataclass(frozen=True)
