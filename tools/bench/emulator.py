@@ -120,7 +120,7 @@ def main() -> None:
     for name, (image, capture) in cases.items():
         ours = times_real_time(emulate, image, capture)
         peer = times_real_time(python_hooks, image, capture[:PEER_FRAMES])
-        bound, found = cycle_bound(image).cycles, search_worst_case(image, capture.between(0, 4)).cycles
+        bound, found = cycle_bound(image).cycles, search_worst_case(image, capture).cycles
         rows.append([name, f"{ours:.0f}", f"{peer:.0f}", f"{bound:,}", f"{found:,}", f"{bound / found:.2f}"])
     print_table(["vehicle", "whole firmware", "Python hooks, core only", "bound", "found", "ratio"], rows)
 

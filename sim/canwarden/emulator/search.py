@@ -18,6 +18,7 @@ _EPISODES = 600
 _SURVIVORS = 40
 _SURVIVORS_PER_ID = 8  # so that an early leader does not crowd out the other IDs
 _LONGEST_ROUND_US = 40 * US_PER_S
+_BACKGROUND_S = 4
 _GAP_FACTORS = (0.02, 0.3, 0.5, 0.8, 0.95, 1.05, 1.2, 1.5, 2, 3, 10)
 _FRAME = np.dtype([("gap_us", "i8"), ("id", "u4"), ("length", "u1"), ("payload", "u8")])
 
@@ -30,15 +31,16 @@ class WorstCase:
     traffic: Capture  # emulating it gives those cycles again
 
 
-def search_worst_case(image: Image, sample: Capture, rounds: int = 12, seed: int = 0) -> WorstCase:
-    """Start from `sample`, some seconds of the vehicle's traffic."""
+def search_worst_case(image: Image, sample: Capture, rounds: int = 24, seed: int = 0) -> WorstCase:
+    """Start from `sample`, a drive of the vehicle: the more varied, the better."""
     random = np.random.default_rng(seed)
     parents = _episodes_in(sample)
+    recorded = {can_id: np.unique(sample.payloads[rows]) for can_id, rows in sample.rows_by_id().items()}
     worst = WorstCase(0, sample)
     for number in range(rounds):
-        episodes = _mutated(parents[random.integers(len(parents), size=_EPISODES)], random)
+        episodes = _mutated(parents[random.integers(len(parents), size=_EPISODES)], recorded, random)
         # Some checks need the other IDs to be there, and others to be missing.
-        traffic, rows = _lay_out(episodes, sample if number % 2 else sample[:0])
+        traffic, rows = _lay_out(episodes, sample.between(0, _BACKGROUND_S if number % 2 else 0))
         frame_cycles = emulate(image, traffic).frame_cycles
         if frame_cycles.max() > worst.cycles:
             worst = WorstCase(int(frame_cycles.max()), traffic)
@@ -56,7 +58,9 @@ def _episodes_in(sample: Capture) -> Episodes:
     return episodes
 
 
-def _mutated(episodes: Episodes, random: np.random.Generator) -> Episodes:
+def _mutated(
+    episodes: Episodes, recorded: dict[int, NDArray[np.uint64]], random: np.random.Generator
+) -> Episodes:
     def chosen() -> NDArray[np.bool_]:
         """Some episodes change much, and others little or not at all."""
         rates = random.choice([0, 0, 0.05, 0.2, 0.9], size=(len(episodes), 1))
@@ -64,6 +68,9 @@ def _mutated(episodes: Episodes, random: np.random.Generator) -> Episodes:
 
     gaps_us, payloads = episodes["gap_us"], episodes["payload"]
     gaps_us[:] = np.where(chosen(), gaps_us * random.choice(_GAP_FACTORS, episodes.shape), gaps_us)
+    # Only a payload that the ID really sent gets past its checksum.
+    genuine = [random.choice(recorded[can_id], _EPISODE_FRAMES) for can_id in episodes["id"][:, 0].tolist()]
+    payloads[:] = np.where(chosen(), genuine, payloads)
     payloads[:] = np.where(chosen(), random.integers(2**64, size=episodes.shape, dtype=np.uint64), payloads)
     payloads ^= chosen() * (np.uint64(1) << random.integers(64, size=episodes.shape, dtype=np.uint64))
     payloads[:] = np.where(chosen(), np.roll(payloads, 1, axis=1), payloads)
