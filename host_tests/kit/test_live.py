@@ -4,6 +4,8 @@ import can
 import numpy as np
 import pytest
 
+from canwarden.capture import read
+from canwarden.codegen.firmware import build
 from canwarden.detector import Detector
 from canwarden.errors import InputError
 from canwarden.kit.crosscheck import crosscheck
@@ -11,6 +13,7 @@ from canwarden.kit.link import KitError
 from canwarden.kit.live import run_live
 from canwarden.kit.messages import Settings
 from canwarden.learning import learn
+from canwarden.study.metrics import Confusion
 from canwarden.traffic import Attacker, Kind
 from host_tests.kit.bench import Bench, frames, stranger
 
@@ -49,6 +52,18 @@ def test_a_lone_adapter_gets_the_offline_result(image, model, attacked):
     assert 0 < run.cpu_load < 0.05
     assert run.late_s.max() < 0.001
     assert (bench.board.can.unacknowledged, bench.board.can.mode) == (0, "silent")
+
+
+def test_a_punctual_replay_of_a_road_masquerade_scores_as_scan_does(shared_data):
+    road = shared_data / "attacks" / "road"
+    model = learn(
+        [read(road / f"{name}.log.gz") for name in ("correlated_signal_attack_2", "fuzzing_attack_1")]
+    )
+    capture = read(road / "correlated_signal_attack_3_masquerade.log.gz")
+    run = live(Bench(build(model), other_nodes=False), model, capture)
+    offline = Confusion.of(capture.labels, Detector(model).scan(capture).flags).f1
+    assert offline > 0.3
+    assert Confusion.of(capture.labels, run.scan.flags).f1 == pytest.approx(offline, abs=0.02)
 
 
 def test_after_a_stall_the_frames_keep_their_spacing(bench, model, drive):
