@@ -67,7 +67,7 @@ static void enter_exception(machine *m, unsigned exception, uint32_t return_addr
         frame[index] = cpu_register(m, saved_registers[index]);
     }
     frame[FRAME_PC] = return_address;
-    frame[FRAME_XPSR] = cpu_register(m, UC_ARM_REG_XPSR) | (old_stack & 4U ? XPSR_STACK_PADDED : 0);
+    frame[FRAME_XPSR] = cpu_register(m, UC_ARM_REG_XPSR) | ((old_stack & 4U) ? XPSR_STACK_PADDED : 0);
     memcpy(memory, frame, sizeof frame);
     note_stack(m, stack);
 

@@ -27,11 +27,11 @@
 #define MAX_NESTING 17 /* the main program and 16 levels of priority */
 
 /* Python has loaded Unicorn already, so its functions come as pointers and nothing is linked. */
-#define UNICORN_FUNCTIONS(X)                                                                                 \
-    X(open)                                                                                                  \
-    X(close)                                                                                                 \
-    X(ctl)                                                                                                   \
-    X(strerror) X(reg_read) X(reg_write) X(emu_start) X(emu_stop) X(hook_add) X(mem_map_ptr) X(mmio_map)
+/* clang-format off */
+#define UNICORN_FUNCTIONS(X) \
+    X(open) X(close) X(ctl) X(strerror) X(reg_read) X(reg_write) \
+    X(emu_start) X(emu_stop) X(hook_add) X(mem_map_ptr) X(mmio_map)
+/* clang-format on */
 
 typedef struct {
 #define DECLARE(name) __typeof__(uc_##name) *name;

@@ -63,8 +63,8 @@ static void update_interrupts(machine *m) {
     const can_state *can = &m->can;
     for (unsigned number = 0; number < 2; number++) {
         const can_fifo *fifo = &can->fifos[number];
-        uint32_t causes =
-            (fifo->count ? FMPIE : 0U) | (fifo->flags & FULL ? FFIE : 0U) | (fifo->flags & FOVR ? FOVIE : 0U);
+        uint32_t causes = (fifo->count ? FMPIE : 0U) | ((fifo->flags & FULL) ? FFIE : 0U) |
+                          ((fifo->flags & FOVR) ? FOVIE : 0U);
         nvic_set_line(m, IRQ_CAN_RX0 + number, can->ier >> 3 * number & causes);
     }
     nvic_set_line(m, IRQ_CAN_SCE, can->error_interrupt && can->ier & ERRIE);
@@ -84,14 +84,14 @@ void can_error(machine *m, uint32_t code) {
     can->last_error = code;
     can->receive_errors += can->receive_errors < UINT8_MAX;
     uint32_t raised = error_flags(can) & ~flags_before;
-    if (can->ier & (LECIE | (raised & EWGF ? EWGIE : 0U) | (raised & EPVF ? EPVIE : 0U))) {
+    if (can->ier & (LECIE | ((raised & EWGF) ? EWGIE : 0U) | ((raised & EPVF) ? EPVIE : 0U))) {
         can->error_interrupt = true;
     }
     update_interrupts(m);
 }
 
 uint32_t can_identifier(const emu_wire_frame *frame) {
-    uint32_t identifier = frame->id & CW_ID_EXTENDED ? frame->id << 3 | IDE : frame->id << 21;
+    uint32_t identifier = (frame->id & CW_ID_EXTENDED) ? frame->id << 3 | IDE : frame->id << 21;
     return identifier | (frame->remote ? RTR : 0U);
 }
 
@@ -173,7 +173,7 @@ static uint32_t read_mailbox(const can_fifo *fifo, uint32_t offset) {
 
 static uint32_t status(const machine *m) {
     const can_state *can = &m->can;
-    uint32_t mode = can->mcr & SLEEP ? SLAK : can_listening(m) ? 0U : INAK;
+    uint32_t mode = (can->mcr & SLEEP) ? SLAK : can_listening(m) ? 0U : INAK;
     return RX_RECESSIVE | mode | (can->error_interrupt ? ERRI : 0U);
 }
 

@@ -35,7 +35,7 @@ static bool accepts(const can_filters *filters, unsigned bank, uint32_t identifi
 int can_filters_choose_fifo(const can_filters *filters, uint32_t identifier) {
     int fifo = -1;
     uint32_t best_rank = 0;
-    for (uint32_t banks = filters->fmr & FINIT ? 0 : filters->active; banks; banks &= banks - 1) {
+    for (uint32_t banks = (filters->fmr & FINIT) ? 0 : filters->active; banks; banks &= banks - 1) {
         unsigned bank = (unsigned)__builtin_ctz(banks);
         uint32_t rank = 1 + 2 * FIELD(filters->wide, bank, 1) + FIELD(filters->list_mode, bank, 1);
         if (rank > best_rank && accepts(filters, bank, identifier)) {

@@ -44,7 +44,7 @@ bool dma_request(machine *m, unsigned number, uint32_t address, bool from_memory
     if (!(channel->control & EN) || !channel->remaining) {
         return false;
     }
-    uint32_t done = channel->control & MINC ? channel->total - channel->remaining : 0;
+    uint32_t done = (channel->control & MINC) ? channel->total - channel->remaining : 0;
     if (channel->peripheral_address != address || (bool)(channel->control & DIR) != from_memory ||
         !move_byte(m, channel->memory_address + done, from_memory, byte)) {
         complain(m, "DMA1 channel %u has the wrong direction, peripheral address or memory address", number);
@@ -57,7 +57,7 @@ bool dma_request(machine *m, unsigned number, uint32_t address, bool from_memory
     }
     if (!channel->remaining) {
         raise_flag(m, index, TCIF);
-        channel->remaining = channel->control & CIRC ? channel->total : 0;
+        channel->remaining = (channel->control & CIRC) ? channel->total : 0;
     }
     return true;
 }
@@ -70,9 +70,16 @@ static uint32_t *channel_register(machine *m, uint32_t offset) {
         return NULL;
     }
     dma_channel *channel = &m->dma.channels[index];
-    uint32_t *const registers[] = {&channel->control, &channel->remaining, &channel->peripheral_address,
-                                   &channel->memory_address};
-    return registers[within / 4];
+    switch (within) {
+    case CCR:
+        return &channel->control;
+    case CNDTR:
+        return &channel->remaining;
+    case CPAR:
+        return &channel->peripheral_address;
+    default:
+        return &channel->memory_address;
+    }
 }
 
 static uint32_t read_dma(machine *m, uint32_t offset) {
@@ -86,7 +93,7 @@ static uint32_t read_dma(machine *m, uint32_t offset) {
 static void clear_flags(machine *m, uint32_t bits) {
     for (unsigned index = 0; index < DMA_CHANNELS; index++) {
         uint32_t own = FIELD(bits, 4 * index, 4);
-        m->dma.flags &= ~((own & GIF ? 0xFU : own) << 4 * index);
+        m->dma.flags &= ~(((own & GIF) ? 0xFU : own) << 4 * index);
         update_interrupt(m, index);
     }
 }

@@ -9,7 +9,7 @@ enum { CTRL_CYCCNTENA = BIT(0), DEMCR_TRCENA = BIT(24), DBG_SLEEP = BIT(0) };
 void dwt_catch_up(machine *m) {
     dwt_state *dwt = &m->dwt;
     if (m->nvic.demcr & DEMCR_TRCENA && dwt->control & CTRL_CYCCNTENA) {
-        uint64_t slept = dwt->dbgmcu_cr & DBG_SLEEP ? 0 : m->cpu.sleep_cycles - dwt->counted_sleep;
+        uint64_t slept = (dwt->dbgmcu_cr & DBG_SLEEP) ? 0 : m->cpu.sleep_cycles - dwt->counted_sleep;
         dwt->count += (uint32_t)(m->time.cycles - dwt->counted_cycles - slept);
     }
     dwt->counted_cycles = m->time.cycles;

@@ -18,7 +18,7 @@ static uint32_t read_interface(machine *m, uint32_t offset) {
     if (offset != ACR) {
         complain_unmodelled(m, "FLASH", offset);
     }
-    return m->flash_acr | (m->flash_acr & PRFTBE ? PRFTBS : 0);
+    return m->flash_acr | ((m->flash_acr & PRFTBE) ? PRFTBS : 0);
 }
 
 static void write_interface(machine *m, uint32_t offset, uint32_t value) {

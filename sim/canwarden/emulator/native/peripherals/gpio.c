@@ -32,7 +32,7 @@ pin_level gpio_level(const machine *m, emu_pin wire) {
     if (!output_bit(m, pin)) {
         return LEVEL_LOW;
     }
-    return config_of(m, pin) & OPEN_DRAIN ? LEVEL_FLOATING : LEVEL_HIGH;
+    return (config_of(m, pin) & OPEN_DRAIN) ? LEVEL_FLOATING : LEVEL_HIGH;
 }
 
 bool gpio_pulled_up(const machine *m, emu_pin wire) {

@@ -78,7 +78,7 @@ void nvic_leave(machine *m, unsigned exception) {
 
 /* Each of the bit registers is two words, the second for IRQ 32 and up. */
 static unsigned first_exception(uint32_t offset) {
-    return EXCEPTION_IRQ0 + (offset & 4U ? 32 : 0);
+    return EXCEPTION_IRQ0 + ((offset & 4U) ? 32 : 0);
 }
 
 static uint8_t *priorities_at(machine *m, uint32_t offset) {

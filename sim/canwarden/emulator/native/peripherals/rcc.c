@@ -77,7 +77,7 @@ static void write_cr(machine *m, uint32_t value) {
     rcc_state *rcc = &m->rcc;
     uint32_t source = FIELD(rcc->cfgr, 2, 2);
     if (source == SOURCE_PLL) { /* a clock that is in use cannot be stopped */
-        value |= PLLON | (rcc->cfgr & PLLSRC ? HSEON : HSION);
+        value |= PLLON | ((rcc->cfgr & PLLSRC) ? HSEON : HSION);
     } else {
         value |= source == SOURCE_HSE ? HSEON : HSION;
     }
@@ -86,7 +86,7 @@ static void write_cr(machine *m, uint32_t value) {
     } else if (!(rcc->cr & HSEON)) {
         rcc->hse_ready = now(m) + HSE_START;
     }
-    uint64_t input_ready = rcc->cfgr & PLLSRC ? rcc->hse_ready : 0;
+    uint64_t input_ready = (rcc->cfgr & PLLSRC) ? rcc->hse_ready : 0;
     if (!(value & PLLON) || input_ready == NEVER) {
         rcc->pll_ready = NEVER;
     } else if (rcc->pll_ready == NEVER) {
@@ -97,7 +97,7 @@ static void write_cr(machine *m, uint32_t value) {
 
 static void write_cfgr(machine *m, uint32_t value) {
     rcc_state *rcc = &m->rcc;
-    uint32_t fixed = SWS | (rcc->cr & PLLON ? PLL_SETTINGS : 0);
+    uint32_t fixed = SWS | ((rcc->cr & PLLON) ? PLL_SETTINGS : 0);
     if ((value ^ rcc->cfgr) & fixed & PLL_SETTINGS) {
         complain(m, "RCC: the PLL's settings cannot change while it is on");
     }
@@ -122,7 +122,7 @@ static void write_bdcr(machine *m, uint32_t value) {
     } else if (!(rcc->bdcr & LSEON)) {
         rcc->lse_ready = now(m) + LSE_START;
     }
-    uint32_t fixed = LSERDY | (rcc->bdcr & RTCSEL ? RTCSEL : 0); /* the source can be chosen once */
+    uint32_t fixed = LSERDY | ((rcc->bdcr & RTCSEL) ? RTCSEL : 0); /* the source can be chosen once */
     rcc->bdcr = (rcc->bdcr & fixed) | (value & ~fixed);
 }
 
@@ -135,7 +135,7 @@ static uint32_t read_rcc(machine *m, uint32_t offset) {
     follow_switch(m);
     switch (offset) {
     case CR:
-        return rcc->cr | (rcc->cr & HSION ? HSIRDY : 0) | flag_if_ready(m, rcc->hse_ready, HSERDY) |
+        return rcc->cr | ((rcc->cr & HSION) ? HSIRDY : 0) | flag_if_ready(m, rcc->hse_ready, HSERDY) |
                flag_if_ready(m, rcc->pll_ready, PLLRDY);
     case CFGR:
         return rcc->cfgr;
@@ -149,7 +149,7 @@ static uint32_t read_rcc(machine *m, uint32_t offset) {
     case BDCR:
         return rcc->bdcr | flag_if_ready(m, rcc->lse_ready, LSERDY);
     case CSR:
-        return rcc->csr | (rcc->csr & LSION ? LSIRDY : 0);
+        return rcc->csr | ((rcc->csr & LSION) ? LSIRDY : 0);
     default:
         complain_unmodelled(m, "RCC", offset);
         return 0;
@@ -181,7 +181,7 @@ static void write_rcc(machine *m, uint32_t offset, uint32_t value) {
         write_bdcr(m, value);
         break;
     case CSR:
-        rcc->csr = (value & RMVF ? 0 : rcc->csr & RESET_FLAGS) | (value & LSION);
+        rcc->csr = ((value & RMVF) ? 0 : rcc->csr & RESET_FLAGS) | (value & LSION);
         break;
     default:
         complain_unmodelled(m, "RCC", offset);

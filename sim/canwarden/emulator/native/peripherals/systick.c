@@ -8,7 +8,7 @@ enum { ENABLE = BIT(0), TICKINT = BIT(1), CLKSOURCE = BIT(2), COUNTFLAG = BIT(16
 #define EXTERNAL_DIVIDER 8U /* the other clock source is HCLK / 8 */
 
 static uint64_t cycles_per_count(const systick_state *systick) {
-    return systick->control & CLKSOURCE ? 1 : EXTERNAL_DIVIDER;
+    return (systick->control & CLKSOURCE) ? 1 : EXTERNAL_DIVIDER;
 }
 
 static bool counting(const systick_state *systick) {

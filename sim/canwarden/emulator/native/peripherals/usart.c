@@ -39,7 +39,7 @@ static void byte_sent(machine *m) {
         queue_put(&m->channels[EMU_UART_OUT], &byte, 1);
     }
     usart->shifting = false;
-    usart->sr |= usart->sr & TXE ? TC : 0U;
+    usart->sr |= (usart->sr & TXE) ? TC : 0U;
     usart_serve_dma(m);
 }
 
@@ -68,7 +68,7 @@ void usart_serve_dma(machine *m) {
         dma_request(m, DMA_RX_CHANNEL, BASE + DR, false, &usart->received)) {
         usart->sr &= ~(uint32_t)RXNE;
     }
-    uint32_t causes = usart->sr | (usart->sr & ORE ? RXNE : 0U);
+    uint32_t causes = usart->sr | ((usart->sr & ORE) ? RXNE : 0U);
     nvic_set_line(m, IRQ_USART1, causes & usart->cr1 & (RXNEIE | TCIE | TXEIE));
 }
 
