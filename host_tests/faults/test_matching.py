@@ -167,6 +167,13 @@ def test_a_removed_faults_words_are_unseen_again(workshop):
     assert first(workshop, "crackels").words == ("crackels~crackles",)
 
 
+def test_blocks_of_texts_join_up_around_those_with_no_terms(base):
+    base.add_all(Fault(f"noise {number}" if number % 2 else "the", id=str(number)) for number in range(2100))
+    for number in 1, 1023, 1025, 2099:
+        best = first(base, f"noise {number}")
+        assert (best.fault.id, best.similarity) == (str(number), 100)
+
+
 @given(st.lists(st.text(min_size=1, max_size=40), min_size=1, max_size=4), st.text(max_size=40))
 def test_any_text_matches_itself_fully_and_others_within_bounds(texts, query):
     faults = [Fault(f"radio {text}", text[:1]) for text in texts]

@@ -9,6 +9,7 @@ import pytest
 from canwarden.errors import InputError
 from canwarden.faults import FaultBase, meaning
 from canwarden.faults import base as base_module
+from canwarden.faults.store import Store
 
 
 @pytest.fixture
@@ -39,6 +40,16 @@ def test_embeddings_are_stored_once(with_model, db, encoder):
     with_model.match("horn")
     with FaultBase(db, embeddings=encoder) as again:
         assert again.embed(most=0) == 0
+
+
+def test_a_read_only_file_is_embedded_in_memory(with_model, db, monkeypatch):
+    with_model.embed()
+    with_model.add("The horn makes no sound", id="8")
+    monkeypatch.setattr(Store, "is_writable", False)
+    before = db.read_bytes()
+    found = [with_model.match(query).matches[0].fault.id for query in ["silent klaxon", "screen stays black"]]
+    assert found == ["8", "1"]
+    assert db.read_bytes() == before
 
 
 def test_a_long_wait_is_left_to_the_user(with_model, monkeypatch):
@@ -77,8 +88,10 @@ def test_without_the_extra_the_classic_method_serves(cli, db, monkeypatch):
 @pytest.mark.usefixtures("workshop")
 def test_with_no_hub_the_classic_method_serves_after_one_try(db, tmp_path):
     pytest.importorskip("huggingface_hub")
-    tries = []
-    with socketserver.TCPServer(("127.0.0.1", 0), lambda *call: tries.append(call)) as dead_hub:
+    requests = []
+    with socketserver.TCPServer(
+        ("127.0.0.1", 0), lambda link, *_: requests.append(link.recv(999))
+    ) as dead_hub:
         threading.Thread(target=dead_hub.serve_forever).start()
         try:
             settings = {
@@ -96,4 +109,4 @@ def test_with_no_hub_the_classic_method_serves_after_one_try(db, tmp_path):
     assert "Radio crackles" in run.stdout
     assert "Method: classic." in run.stdout
     assert "cannot be fetched from the model hub" in run.stderr
-    assert len(tries) == 1
+    assert sum(b"onnx" in request for request in requests) == 1

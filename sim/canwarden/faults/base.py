@@ -195,14 +195,15 @@ class FaultBase:
         snapshot, encoder = self._store.snapshot(), self._encoder
         if encoder is None:
             return Matcher(snapshot, None, [])
-        meanings = self._store.meanings(encoder.name)
-        missing = [number for number in snapshot.numbers if number not in meanings]
+        missing = self._store.without_meaning(encoder.name)
         if len(missing) > MOST_EMBEDDED_UNASKED:
             notice = "Using the classic method alone until `canwarden faults embed` has done %s faults."
             logger.warning(notice, f"{len(missing):,}")
             return Matcher(snapshot, None, [])
+        unsaved = {}  # the file is read-only, or these came just now
         with progress("Embedding faults", len(missing)) as advance:
-            for number in missing:  # the file is read-only, or these came just now
-                meanings[number] = encoder.pack(self._store.description(number))
+            for number in missing:
+                unsaved[number] = encoder.pack(self._store.description(number))
                 advance(1)
-        return Matcher(snapshot, encoder, [meanings[number] for number in snapshot.numbers])
+        saved = self._store.meanings(encoder.name)
+        return Matcher(snapshot, encoder, (unsaved.get(number) or next(saved) for number in snapshot.numbers))

@@ -1,11 +1,12 @@
 """Ranking the stored faults for a query, by words, meaning and likely class."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
+from itertools import chain
 
 import numpy as np
 
 from canwarden.faults.labels import Labels, largest
-from canwarden.faults.meaning import Encoder
+from canwarden.faults.meaning import Encoder, MeaningIndex
 from canwarden.faults.record import Answer, Fault, Match
 from canwarden.faults.store import Snapshot
 from canwarden.faults.terms import Floats, Rows, TermIndex
@@ -22,21 +23,19 @@ _CLOSE_WITH_MEANING = 0.25
 class Matcher:
     """One state of a database, in memory. `meanings` has a packed vector for each fault."""
 
-    def __init__(self, snapshot: Snapshot, encoder: Encoder | None, meanings: Sequence[bytes]) -> None:
+    def __init__(self, snapshot: Snapshot, encoder: Encoder | None, meanings: Iterable[bytes]) -> None:
         self._numbers = snapshot.numbers
         self._classes = Labels(snapshot.classes, _MOST_FITTED_WHOLE)
         self._causes = Labels(snapshot.causes)
         names = self._classes.names if len(self._classes.names) <= _MOST_NAMED_CLASSES else []
         # The rows of both indexes are the faults, and then these names.
         self._terms = TermIndex(snapshot.lexicon, snapshot.terms, names)
-        self._encoder = encoder
-        if encoder:
-            self._meanings = encoder.unpack([*meanings, *map(encoder.pack, names)])
+        self._meanings = encoder and MeaningIndex(encoder, chain(meanings, map(encoder.pack, names)))
 
     def answer(self, text: str, top: int, by_class: bool, fetch: Callable[[int], Fault]) -> Answer:
         query = self._terms.query(text)
         by_words = self._terms.cosines(query)
-        by_meaning = self._cosines_of_meaning(text)
+        by_meaning = self._meanings.cosines(text) if self._meanings else None
         if by_meaning is None:
             blended, to_query, kernel = by_words, by_words, self._terms.cosines_among
         else:
@@ -68,15 +67,9 @@ class Matcher:
         method = "classic" if by_meaning is None else "classic+embeddings"
         return Answer(matches, classes, causes, method)
 
-    def _cosines_of_meaning(self, text: str) -> Floats | None:
-        if not self._encoder:
-            return None
-        vector = self._encoder.unpack([self._encoder.pack(text)])[0]
-        return self._meanings @ vector if vector.any() else None
-
     def _joint_kernel_among(self, rows: Rows) -> Floats:
-        vectors = self._meanings[rows]
-        return _joint_kernel(self._terms.cosines_among(rows), vectors @ vectors.T)
+        assert self._meanings
+        return _joint_kernel(self._terms.cosines_among(rows), self._meanings.cosines_among(rows))
 
     def _favour_likely_classes(self, similarities: Floats, votes: Floats) -> Floats:
         """A power leaves 100% at 100%, so that the very same fault comes first whatever its class."""

@@ -2,13 +2,14 @@
 
 import hashlib
 import logging
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from canwarden.errors import InputError, import_extra
+from canwarden.faults.terms import Floats, Rows
 from canwarden.faults.vocabulary import without_codes
 from canwarden.files import StrPath
 
@@ -18,6 +19,7 @@ _NETWORKS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.on
 _TOKENIZER = "tokenizer.json"
 _MAX_TOKENS = 256  # half of it costs about two points of class accuracy on long complaints
 _MAX_CHARS = 16 * _MAX_TOKENS  # spares the tokenizer the rest of a long text
+_BLOCK_ROWS = 512  # as floats, these fit the processor's cache
 _ERRORS_ONLY = 3  # ONNX Runtime's log level
 
 logger = logging.getLogger(__name__)
@@ -59,18 +61,41 @@ class Encoder:
         vector = self._embed(prose)
         return bytes(np.rint(vector * (127 / np.abs(vector).max())).astype(np.int8))
 
-    def unpack(self, packed: Sequence[bytes]) -> NDArray[np.float32]:
-        """A row of length 1 or 0 for each packed text."""
-        vectors = np.frombuffer(b"".join(packed), np.int8).reshape(-1, self.width).astype(np.float32)
-        vectors /= np.sqrt(np.einsum("ij,ij->i", vectors, vectors)).clip(min=1)[:, None]
-        return vectors
-
-    def _embed(self, text: str) -> NDArray[np.float32]:
+    def _embed(self, text: str) -> Floats:
         # One text at a time: in a batch, an 8-bit network's result for a text depends on the others.
         ids = np.array([self._tokenizer.encode(text).ids], np.int64)
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         by_token = self._session.run(None, {name: inputs[name] for name in self._inputs})[0][0]
         return np.asarray(by_token.mean(axis=0))
+
+
+class MeaningIndex:
+    """Packed vectors. They stay bytes in memory, which is a quarter of the size and no slower."""
+
+    def __init__(self, encoder: Encoder, packed: Iterable[bytes]) -> None:
+        self._encoder = encoder
+        joined = bytearray()
+        for vector in packed:  # unlike a join, this never holds them twice
+            joined += vector
+        self._vectors = np.frombuffer(joined, np.int8).reshape(-1, encoder.width)
+        squares = np.concatenate([np.vecdot(block, block) for block in self._blocks()])
+        self._lengths = np.sqrt(squares).clip(min=1)
+
+    def cosines(self, text: str) -> Floats | None:
+        """None for a text with no words."""
+        vector = np.frombuffer(self._encoder.pack(text), np.int8).astype(np.float32)
+        if not vector.any():
+            return None
+        vector /= np.linalg.norm(vector)
+        return np.asarray(np.concatenate([block @ vector for block in self._blocks()]) / self._lengths)
+
+    def cosines_among(self, rows: Rows) -> Floats:
+        vectors = self._vectors[rows] / self._lengths[rows, None]
+        return np.asarray(vectors @ vectors.T)
+
+    def _blocks(self) -> Iterator[Floats]:
+        for start in range(0, max(len(self._vectors), 1), _BLOCK_ROWS):
+            yield self._vectors[start : start + _BLOCK_ROWS].astype(np.float32)
 
 
 def _folder_files(folder: Path) -> tuple[Path, Path]:
@@ -82,6 +107,13 @@ def _folder_files(folder: Path) -> tuple[Path, Path]:
 
 def _hub_files() -> tuple[Path, Path]:
     """Once the files are in the hub's cache, nothing asks the network."""
+    # The client takes a third of a second to import, so its documented layout is tried first.
+    home = os.environ.get("HF_HOME", Path(os.environ.get("XDG_CACHE_HOME", "~/.cache"), "huggingface"))
+    cache = Path(os.environ.get("HF_HUB_CACHE", Path(home, "hub"))).expanduser()
+    for snapshot in sorted(cache.glob(f"models--{HUB_MODEL.replace('/', '--')}/snapshots/*")):
+        if (snapshot / _NETWORKS[0]).is_file() and (snapshot / _TOKENIZER).is_file():
+            return snapshot / _NETWORKS[0], snapshot / _TOKENIZER
+
     hub = import_extra("huggingface_hub", "faults")
     paths = []
     for name in _NETWORKS[0], _TOKENIZER:

@@ -22,6 +22,8 @@ def clean_text(text: str, what: str) -> str:
     """Text that is safe to store and to print: one kind of line end, and no control characters."""
     if len(text) > MAX_TEXT_CHARS:
         raise InputError(f"the {what} has {len(text):,} characters; the limit is {MAX_TEXT_CHARS:,}")
+    if text.isprintable():  # nearly all are, and this is far quicker to tell
+        return text.strip()
     return _UNPRINTABLE.sub(" ", without_colours(text).replace("\r\n", "\n")).strip()
 
 

@@ -141,13 +141,19 @@ class Store:
         self._db.executemany("INSERT INTO words VALUES (?, ?, ?)", lexicon.added)
 
     def snapshot(self) -> Snapshot:
-        rows = self._db.execute("SELECT number, class, cause FROM faults INDEXED BY labels ORDER BY number")
-        numbers, classes, causes = list(zip(*rows, strict=True)) or [(), (), ()]
-        if self._is_analysis_current():
-            lexicon, stored = self._lexicon(), dict(self._db.execute("SELECT number, packed FROM terms"))
-        else:  # a read-only file, indexed by another version
-            lexicon, stored = Lexicon(self.vocabulary(), []), {}
-        terms = [stored[n] if n in stored else lexicon.pack(self.description(n)) for n in numbers]
+        is_current = self._is_analysis_current()  # or else the file is read-only, and from another version
+        lexicon = self._lexicon() if is_current else Lexicon(self.vocabulary(), [])
+        numbers, classes, causes, terms = [], [], [], []
+        for number, fault_class, cause, packed in self._db.execute(
+            "SELECT number, class, cause, packed FROM faults INDEXED BY labels "
+            "LEFT JOIN terms USING (number) ORDER BY number"
+        ):
+            numbers.append(number)
+            classes.append(fault_class)
+            causes.append(cause)
+            terms.append(
+                packed if is_current and packed is not None else lexicon.pack(self.description(number))
+            )
         return Snapshot(numbers, classes, causes, terms, lexicon)
 
     def description(self, number: int) -> str:
@@ -155,10 +161,14 @@ class Store:
         row = self._db.execute("SELECT description FROM faults WHERE number = ?", [number]).fetchone()
         return row[0] if row else ""
 
-    def meanings(self, model: str) -> dict[int, bytes]:
-        return dict(self._db.execute("SELECT number, packed FROM meanings WHERE model = ?", [model]))
+    def meanings(self, model: str) -> Iterator[bytes]:
+        """In the order of the faults' numbers, less those in `without_meaning`."""
+        rows = self._db.execute("SELECT packed FROM meanings WHERE model = ? ORDER BY number", [model])
+        return (packed for (packed,) in rows)
 
     def without_meaning(self, model: str) -> list[int]:
+        if self._numbers("SELECT count(*) FROM meanings WHERE model = ?", model) == [self.count()]:
+            return []
         embedded = "SELECT number FROM meanings WHERE model = ?"
         return self._numbers(
             f"SELECT number FROM faults INDEXED BY labels EXCEPT {embedded} ORDER BY 1", model
@@ -173,6 +183,7 @@ class Store:
 
     def _prepare(self, create: bool) -> None:
         with self._plain_errors():
+            self._db.execute("PRAGMA page_size = 16384")  # for a new file: matching reads whole tables
             self._db.execute("PRAGMA cache_spill = OFF")  # others can read until the moment of a commit
             self._db.execute("PRAGMA secure_delete = ON")  # a removed fault leaves the file too
         with self.transaction():

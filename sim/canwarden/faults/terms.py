@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,12 +14,14 @@ from canwarden.faults.vocabulary import Vocabulary, split_words, without_codes
 
 Floats = NDArray[np.float32]
 Rows = NDArray[np.intp]
+Matrix: TypeAlias = "csr_array[np.float32, tuple[int, int]]"
 
 _ENTRY = np.dtype([("column", "<i4"), ("weight", "<f4")])  # a text is stored as an array of these
 _LEAD_TERMS = 8  # a report opens with its subject; later terms fade with the root of their place
 _TYPO_CREDIT = 0.8  # a guess at a word counts for less than the word
 _SHORTEST_TYPO = 4  # below this, every word is one letter from another
 _TWO_SLIPS_FROM = 9  # letters
+_BLOCK_ROWS = 1024  # work on this many texts stays in the processor's cache
 _STOP = -1  # the column of a stop word
 
 
@@ -57,6 +60,27 @@ def _prominence(counts: list[int]) -> Floats:
     return np.asarray((1 + np.log(np.array(counts, np.float32))) / fading)
 
 
+def _unpack(texts: Sequence[bytes], columns: int) -> Matrix:
+    """A row for each text. A spare column at the end takes what belongs to no term."""
+    sizes = np.fromiter(map(len, texts), np.intp, len(texts)) // _ENTRY.itemsize
+    starts = np.append(0, sizes.cumsum()).astype(np.int32)
+    weights, indices = np.empty(starts[-1], np.float32), np.empty(starts[-1], np.int32)
+    for first in range(0, len(texts), _BLOCK_ROWS):
+        entries = np.frombuffer(b"".join(texts[first : first + _BLOCK_ROWS]), _ENTRY)
+        span = slice(starts[first], starts[first] + len(entries))
+        weights[span], indices[span] = entries["weight"], entries["column"]
+    return csr_array((weights, indices, starts), shape=(len(texts), columns + 1))
+
+
+def _weigh_and_normalize(matrix: Matrix, factors: Floats) -> None:
+    for first in range(0, matrix.shape[0], _BLOCK_ROWS):
+        starts = matrix.indptr[first : first + _BLOCK_ROWS + 1]
+        sizes, weights = np.diff(starts), matrix.data[starts[0] : starts[-1]]
+        weights *= factors[matrix.indices[starts[0] : starts[-1]]]
+        lengths = np.sqrt(np.add.reduceat(weights * weights, starts[:-1][sizes > 0] - starts[0]))
+        weights /= np.repeat(lengths, sizes[sizes > 0])
+
+
 @dataclass(frozen=True)
 class TermQuery:
     vector: Floats  # shorter than 1 by the query's unseen words
@@ -69,25 +93,19 @@ class TermIndex:
 
     def __init__(self, lexicon: Lexicon, packed: Sequence[bytes], names: Sequence[str]) -> None:
         self._lexicon = lexicon
-        texts = [*packed, *map(lexicon.pack, names)]
-        entries = np.frombuffer(b"".join(texts), _ENTRY)
-        starts = np.cumsum([0, *map(len, texts)]) // _ENTRY.itemsize
-        layout = entries["column"].copy(), starts.astype(np.int32)
-        shape = len(texts), len(lexicon.columns) + 1  # the spare column lets the lexicon be empty
-
-        holders = np.bincount(layout[0][: starts[len(packed)]], minlength=shape[1])
+        self._matrix = _unpack([*packed, *map(lexicon.pack, names)], len(lexicon.columns))
+        stored_columns, name_columns = np.split(self._matrix.indices, [self._matrix.indptr[len(packed)]])
+        holders = np.zeros(self._matrix.shape[1], np.intp)
+        np.add.at(holders, stored_columns, 1)
         self._rarity = np.log((1 + len(packed)) / (1 + holders)).astype(np.float32) + 1
         self._unseen_rarity = float(np.log(1 + len(packed))) + 1
         self._is_used = holders > 0  # a removed fault leaves its words behind
-        self._is_used[layout[0][starts[len(packed)] :]] = True
+        self._is_used[name_columns] = True
 
         factors = self._rarity.copy()
         for term, weight in lexicon.vocabulary.term_weights.items():
             factors[lexicon.columns.get(term, -1)] *= weight
-        weights = entries["weight"] * factors[layout[0]]
-        lengths = np.sqrt(csr_array((weights * weights, *layout), shape).sum(axis=1))
-        weights /= np.repeat(lengths, np.diff(starts))
-        self._matrix = csr_array((weights, *layout), shape)
+        _weigh_and_normalize(self._matrix, factors)
 
     def query(self, text: str) -> TermQuery:
         vocabulary = self._lexicon.vocabulary
@@ -158,6 +176,6 @@ class TermIndex:
         groups = defaultdict(list)
         is_used = self._is_used.tolist()
         for word, column in self._lexicon.items():
-            if column != _STOP and is_used[column] and word.isalpha():
+            if word.isalpha() and column != _STOP and is_used[column]:
                 groups[word[0]].append(word)
         return groups
