@@ -50,7 +50,7 @@ class History:
 def histories(captures: Sequence[Capture]) -> dict[int, History]:
     """The history of each ID, without labelled attacks and frames that look forged. The IDs ascend."""
     pieces = defaultdict(list)
-    for run in _runs(captures):
+    for run in sample_runs(captures, MAX_FRAMES):
         genuine = run.without_attacks()
         genuine = genuine[~genuine.remote]
         for can_id, rows in genuine.rows_by_id().items():
@@ -65,9 +65,9 @@ def bit_columns(payloads: NDArray[np.uint64]) -> NDArray[np.uint8]:
     return np.unpackbits(as_bytes, axis=1, bitorder="little")
 
 
-def _runs(captures: Sequence[Capture]) -> Iterator[Capture]:
-    """The captures whole or, if they are too long, evenly spaced runs of each."""
-    share = MAX_FRAMES / max(1, sum(map(len, captures)))
+def sample_runs(captures: Sequence[Capture], max_frames: int) -> Iterator[Capture]:
+    """The captures whole or, if they hold more than about `max_frames`, evenly spaced runs of each."""
+    share = max_frames / max(1, sum(map(len, captures)))
     for capture in captures:
         count = int(np.ceil(share * len(capture) / RUN_FRAMES))
         if count * RUN_FRAMES >= len(capture):
