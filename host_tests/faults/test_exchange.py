@@ -1,5 +1,6 @@
 import csv
 import gzip
+import os
 
 import pytest
 from hypothesis import given
@@ -38,6 +39,14 @@ def read(tmp_path):
 )
 def test_files_as_people_save_them(read, content):
     assert read(content) == EXPECTED
+
+
+def test_a_pipe_is_read_once():
+    outlet, inlet = os.pipe()
+    with os.fdopen(outlet, "rb"):
+        with os.fdopen(inlet, "w") as pipe:
+            pipe.write("id,description\n1,horn\n")
+        assert read_faults(f"/dev/fd/{outlet}") == [Fault("horn", id="1")]
 
 
 def test_columns_may_have_other_names_and_be_joined(read):

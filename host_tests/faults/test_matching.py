@@ -70,7 +70,14 @@ def test_words_are_split_as_a_workshop_writes_them():
 
 
 @pytest.mark.parametrize(
-    ("typo", "word"), [("stering", "steering"), ("raido", "radio"), ("pedl", "pedal"), ("gatewax", "gateway")]
+    ("typo", "word"),
+    [
+        ("stering", "steering"),
+        ("raido", "radio"),
+        ("pedl", "pedal"),
+        ("pedak", "pedal"),
+        ("gatewax", "gateway"),
+    ],
 )
 def test_a_typo_matches_for_less_than_the_word(workshop, typo, word):
     found, meant = first(workshop, typo), first(workshop, word)
@@ -78,9 +85,9 @@ def test_a_typo_matches_for_less_than_the_word(workshop, typo, word):
     assert found.similarity < meant.similarity
 
 
-@pytest.mark.parametrize("word", ["full", "right"])
+@pytest.mark.parametrize("word", ["full", "right", "bread", "black"])
 def test_another_word_is_not_a_typo(base, word):
-    base.add("fuel light")
+    base.add("fuel light break block")
     assert base.match(word).matches == []
 
 

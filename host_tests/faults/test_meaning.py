@@ -35,6 +35,16 @@ def test_another_subject_or_code_is_not_close(with_model, query):
     assert not with_model.match(query).close
 
 
+def test_a_word_that_the_model_knows_is_no_typo(with_model, workshop):
+    assert workshop.match("rods").matches[0].words == ("rods~roads",)
+    assert not any(match.words for match in with_model.match("rods").matches)
+
+
+def test_a_typo_is_mended_before_it_is_embedded(with_model):
+    typed, meant = (with_model.match(query).matches[0] for query in ["Stering shakes", "steering shakes"])
+    assert (typed.fault, typed.meaning) == (meant.fault, meant.meaning)
+
+
 def test_embeddings_are_stored_once(with_model, db, encoder):
     assert with_model.embed(most=0) == 7
     with_model.match("horn")

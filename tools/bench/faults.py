@@ -1,6 +1,7 @@
 """Matching known faults, beside scikit-learn's TF-IDF, a linear SVM and BM25, on ../shared/data/faults."""
 
 import logging
+import os
 import subprocess
 import sys
 import tempfile
@@ -160,11 +161,20 @@ def bench_closeness(complaints: list[Fault], bugs: list[Fault], encoder: Encoder
     print_table(["method", "complaints", "Hadoop bugs"], rows)
 
 
-def timed(work: Callable[[], object]) -> tuple[float, float]:
-    """Wall and CPU seconds."""
-    wall, cpu = time.perf_counter(), time.process_time()
+def clocks() -> np.ndarray:
+    """Wall and CPU seconds, with the CPU time of finished child processes."""
+    times = os.times()
+    return np.array([time.perf_counter(), time.process_time() + times.children_user + times.children_system])
+
+
+def timed(work: Callable[[], object]) -> np.ndarray:
+    start = clocks()
     work()
-    return time.perf_counter() - wall, time.process_time() - cpu
+    return clocks() - start
+
+
+def seconds(spans: list[np.ndarray]) -> str:
+    return "{:.2f} ({:.2f})".format(*np.median(spans, axis=0))
 
 
 def query_times(search: Callable[[str], object], groups: list[list[str]]) -> list[str]:
@@ -188,12 +198,12 @@ def bench_speed(complaints: list[Fault], encoder: CachingEncoder | None, path: P
 
     rows = []
     for name, build in PEERS.items():
-        start = time.perf_counter()
+        start = clocks()
         score = build([fault.description for fault in faults])
-        built_s = f"{time.perf_counter() - start:.1f}"
+        built_s = seconds([clocks() - start])
         times = query_times(lambda text, score=score: np.argpartition(-score(text), 10), groups)
         rows.append([name, built_s, *times, "-"])
-    stored_s, _ = timed(lambda: stored(faults, False, path).close())
+    stored_s = seconds([timed(lambda: stored(faults, False, path).close())])
     if encoder:
         with FaultBase(path, embeddings=encoder) as base:
             base.embed()
@@ -204,7 +214,7 @@ def bench_speed(complaints: list[Fault], encoder: CachingEncoder | None, path: P
         run = partial(
             subprocess.run, command + ["--classic"] * (not embeddings), check=True, capture_output=True
         )
-        rows.append([name, f"{stored_s:.1f}", *times, f"{np.median([timed(run)[0] for _ in range(5)]):.2f}"])
+        rows.append([name, stored_s, *times, seconds([timed(run) for _ in range(5)])])
     print(
         f"\n{LARGE:,} synthetic faults in {path.stat().st_size >> 20} MiB; medians, with CPU time in brackets"
     )

@@ -13,7 +13,15 @@ from pathlib import Path
 
 import msgspec
 
-from canwarden.capture.tables import MAX_TITLE_LINES, Header, Table, column_key, read_table, read_text
+from canwarden.capture.tables import (
+    MAX_TITLE_LINES,
+    Header,
+    Table,
+    column_key,
+    parse_rows,
+    read_text,
+    require_header,
+)
 from canwarden.errors import InputError
 from canwarden.faults.record import COLUMNS, Fault, without_colours
 from canwarden.files import StrPath, write_atomically
@@ -119,7 +127,15 @@ def _read_any(path: StrPath, columns: Columns) -> Table:
         return _read_json_lines(str(path), text, columns)
     if _is_code_list(text, columns):
         return _read_code_list(str(path), text)
-    table = read_table(path, columns.required)
+    return _read_csv(str(path), text, columns)
+
+
+def _read_csv(name: str, text: str, columns: Columns) -> Table:
+    """From the text at hand, since a pipe cannot be read again. An export's guards come off."""
+    lines = io.StringIO(text, newline=None)
+    header = require_header(name, list(islice(lines, MAX_TITLE_LINES)), columns.required)
+    lines.seek(0)
+    table = parse_rows(name, header, islice(lines, header.line, None), header.line + 1)
     rows = [[_GUARDED_START.sub(r"\1", cell) if "'" in cell else cell for cell in row] for row in table.rows]
     return replace(table, rows=rows)
 

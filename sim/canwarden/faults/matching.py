@@ -1,5 +1,6 @@
 """Ranking the stored faults for a query, by words, meaning and likely class."""
 
+import re
 from collections.abc import Callable, Iterable
 from itertools import chain
 
@@ -9,7 +10,7 @@ from canwarden.faults.labels import Labels, largest
 from canwarden.faults.meaning import Encoder, MeaningIndex
 from canwarden.faults.record import Answer, Fault, Match
 from canwarden.faults.store import Snapshot
-from canwarden.faults.terms import Floats, Rows, TermIndex
+from canwarden.faults.terms import Floats, Rows, TermIndex, TermQuery
 
 _CLASS_PULL = 0.5  # a fault of a class with no vote scores its similarity to the power of 1 + this
 _MOST_FITTED_WHOLE = 1500  # a quarter of a second, once; two points more accurate than the nearest alone
@@ -31,11 +32,12 @@ class Matcher:
         # The rows of both indexes are the faults, and then these names.
         self._terms = TermIndex(snapshot.lexicon, snapshot.terms, names)
         self._meanings = encoder and MeaningIndex(encoder, chain(meanings, map(encoder.pack, names)))
+        self._is_real_word = encoder.knows if encoder else lambda _word: False
 
     def answer(self, text: str, top: int, by_class: bool, fetch: Callable[[int], Fault]) -> Answer:
-        query = self._terms.query(text)
+        query = self._terms.query(text, self._is_real_word)
         by_words = self._terms.cosines(query)
-        by_meaning = self._meanings.cosines(text) if self._meanings else None
+        by_meaning = self._meanings.cosines(_corrected(text, query)) if self._meanings else None
         if by_meaning is None:
             blended, to_query, kernel = by_words, by_words, self._terms.cosines_among
         else:
@@ -46,14 +48,14 @@ class Matcher:
         class_votes[: len(to_names)] += _NAME_VOTE * to_names
         causes = self._causes.guesses(self._causes.votes(to_query, kernel))
 
-        # The same words are a full match, whatever the model makes of a typo or a stop word among them.
+        # The same words are a full match, whatever the model makes of a code or a stop word among them.
         similarities = np.maximum(by_words, blended)[: len(self._numbers)].clip(max=1)
         scores = self._favour_likely_classes(similarities, class_votes) if by_class else similarities
         threshold = _CLOSE_BY_WORDS if by_meaning is None else _CLOSE_WITH_MEANING
         matches = []
         for row in largest(scores, top).tolist():
             words = self._terms.shared_words(query, row)
-            holds_every_word = not query.has_unseen and 0 < len(words) == len(query.labels)
+            holds_every_word = query.is_all_known and len(words) == len(query.labels)
             match = Match(
                 fault=fetch(self._numbers[row]),
                 score=_percent(scores[row]),
@@ -78,6 +80,10 @@ class Matcher:
         powers = 1 + _CLASS_PULL * (1 - votes.clip(min=0) / votes.max())
         with_unclassed = np.append(powers, 1).astype(np.float32)  # their code is -1
         return similarities ** with_unclassed[self._classes.codes]
+
+
+def _corrected(text: str, query: TermQuery) -> str:
+    return re.sub(r"\w+", lambda word: query.corrections.get(word[0].casefold(), word[0]), text)
 
 
 def _joint_kernel(by_words: Floats, by_meaning: Floats) -> Floats:

@@ -61,6 +61,10 @@ class Encoder:
         vector = self._embed(prose)
         return bytes(np.rint(vector * (127 / np.abs(vector).max())).astype(np.int8))
 
+    def knows(self, word: str) -> bool:
+        """Whether the model has a token for the whole word, as it has for common words and not for typos."""
+        return len(self._tokenizer.encode(word).ids) == len(self._tokenizer.encode("a").ids)
+
     def _embed(self, text: str) -> Floats:
         # One text at a time: in a batch, an 8-bit network's result for a text depends on the others.
         ids = np.array([self._tokenizer.encode(text).ids], np.int64)

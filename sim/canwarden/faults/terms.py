@@ -1,7 +1,7 @@
 """The classic method: terms weighted by frequency, place, rarity and the user's word, compared by cosine."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from canwarden.faults.vocabulary import Vocabulary, split_words, without_codes
+from canwarden.faults.typos import may_be_typo, meant_words
+from canwarden.faults.vocabulary import Vocabulary, split_words
 
 Floats = NDArray[np.float32]
 Rows = NDArray[np.intp]
@@ -19,8 +20,6 @@ Matrix: TypeAlias = "csr_array[np.float32, tuple[int, int]]"
 _ENTRY = np.dtype([("column", "<i4"), ("weight", "<f4")])  # a text is stored as an array of these
 _LEAD_TERMS = 8  # a report opens with its subject; later terms fade with the root of their place
 _TYPO_CREDIT = 0.8  # a guess at a word counts for less than the word
-_SHORTEST_TYPO = 4  # below this, every word is one letter from another
-_TWO_SLIPS_FROM = 9  # letters
 _BLOCK_ROWS = 1024  # work on this many texts stays in the processor's cache
 _STOP = -1  # the column of a stop word
 
@@ -85,7 +84,8 @@ def _weigh_and_normalize(matrix: Matrix, factors: Floats) -> None:
 class TermQuery:
     vector: Floats  # shorter than 1 by the query's unseen words
     labels: dict[int, str]  # the query's word for each column
-    has_unseen: bool
+    corrections: dict[str, str]  # by typo
+    is_all_known: bool  # it has terms, and each is stored as it was typed
 
 
 class TermIndex:
@@ -107,14 +107,17 @@ class TermIndex:
             factors[lexicon.columns.get(term, -1)] *= weight
         _weigh_and_normalize(self._matrix, factors)
 
-    def query(self, text: str) -> TermQuery:
+    def query(self, text: str, is_real_word: Callable[[str], bool]) -> TermQuery:
         vocabulary = self._lexicon.vocabulary
         counts: Counter[str] = Counter()
         labels: dict[str, str] = {}
+        corrections = {}
         credits: dict[str, float] = defaultdict(float)
         for word, count in Counter(split_words(text)).items():
             if term := vocabulary.term(word):
-                meant = word if self._column(term) is not None else self._correct(word)
+                meant = word if self._column(term) is not None else self._correct(word, is_real_word)
+                if meant != word:
+                    corrections[word] = meant
                 term = vocabulary.term(meant)
                 counts[term] += count
                 labels.setdefault(term, word if meant == word else f"{word}~{meant}")
@@ -131,7 +134,9 @@ class TermIndex:
                 vector[column] = weights[place] * credits[term]
                 by_column[column] = labels[term]
         vector /= np.linalg.norm(weights) or 1
-        return TermQuery(vector, by_column, len(by_column) < len(counts))
+        return TermQuery(
+            vector, by_column, corrections, len(by_column) == len(counts) > 0 and not corrections
+        )
 
     def cosines(self, query: TermQuery) -> Floats:
         return np.asarray(self._matrix @ query.vector)
@@ -152,23 +157,12 @@ class TermIndex:
         column = self._lexicon.columns.get(term)
         return column if column is not None and self._is_used[column] else None
 
-    def _correct(self, word: str) -> str:
-        """The stored word that an unseen one is a slip for, or else itself. Codes are never corrected."""
-        if len(word) < _SHORTEST_TYPO or not word.isalpha() or not without_codes(word):
+    def _correct(self, word: str, is_real_word: Callable[[str], bool]) -> str:
+        """The commonest stored word that an unseen one may be a slip for, or else itself."""
+        if not may_be_typo(word) or is_real_word(word):
             return word
-        from rapidfuzz.distance import OSA
-        from rapidfuzz.process import extract
-
-        slips = 2 if len(word) >= _TWO_SLIPS_FROM else 1
-        stored = self._words_by_initial.get(word[0], [])
-        near = extract(word, stored, scorer=OSA.distance, score_cutoff=slips, limit=None)
-        ranked = [
-            (distance, self._rarity[self._lexicon[other]], other)
-            for other, distance, _ in near
-            # Among the shortest words a changed letter makes another word: fuel, full.
-            if len(word) > _SHORTEST_TYPO or len(other) > len(word) or sorted(other) == sorted(word)
-        ]
-        return min(ranked)[2] if ranked else word
+        meant = meant_words(word, self._words_by_initial.get(word[0], []))
+        return min(meant, key=lambda other: (self._rarity[self._lexicon[other]], other), default=word)
 
     @cached_property
     def _words_by_initial(self) -> dict[str, list[str]]:
