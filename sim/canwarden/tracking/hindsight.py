@@ -1,0 +1,193 @@
+"""Mending reported tracks once both their past and their future are known.
+
+A cone looks only forward, so a track may start on a false alarm, break at a turn, or change objects where two
+meet. Tracks wait here for some snapshots, in which their ends are redone, breaks joined and swaps undone.
+"""
+
+from collections.abc import Iterator
+from itertools import count
+
+import numpy as np
+
+from canwarden.tracking.candidates import BIRTH_DENSITY, MAX_UNSETTLED_STEPS, STEP
+from canwarden.tracking.cone import Pace
+from canwarden.tracking.ends import redo_end
+from canwarden.tracking.geometry import side_by_side, tree
+from canwarden.tracking.pipeline import Settled
+from canwarden.tracking.records import POINT, Indices, Positions, Rows
+from canwarden.tracking.smoothness import CONTEXT_POINTS, log_likelihood
+
+_MEETING_DEVIATIONS = 4.0  # closer than this, two objects' appearances are mixed up
+_SWAP_LOG_ODDS = 1.0  # what hindsight must gain to overrule the cone
+_MAX_BREAK_STEPS = 20
+_BREAK_LOG_ODDS = -0.7  # for each step in which a joined track would have gone unseen
+_STUB_POINTS = 4  # what is left of a track after a join is dropped, unless it is longer
+
+
+class Hindsight:
+    def __init__(self) -> None:
+        self._paths: dict[
+            int, Rows
+        ] = {}  # each track's recent steps, under the candidate that made its newest
+        self._numbers: dict[
+            int, int
+        ] = {}  # under the same keys: the number of each track that is being written
+        self._new_numbers = count(1)
+        self._spare = np.zeros(0, STEP)  # the appearances that no track has
+        self._times = np.zeros(0)  # of the snapshots that are not written yet
+        self._written = self._mended = 0  # in snapshots
+        self._has_start: set[int] = set()
+        self._has_end: set[int] = set()
+
+    def add(self, settled: Settled) -> Rows:
+        """Return the points that are now final, in order of time and in the tracker's units."""
+        for candidate in np.unique(settled.steps["candidate"]).tolist():
+            steps = settled.steps[settled.steps["candidate"] == candidate]
+            self._paths[candidate] = np.concatenate(
+                [self._paths.get(candidate, steps[:0]), steps], dtype=STEP
+            )
+        self._spare = np.concatenate([self._spare, settled.spare], dtype=STEP)
+        self._times = np.concatenate([self._times, settled.times])
+        known = self._written + len(self._times)
+        horizon = known if settled.is_last else known - CONTEXT_POINTS
+        ended = self._paths.keys() - settled.continuing
+        starting = self._redo_ends(horizon, ended, settled.pace)
+        for candidate in starting:
+            self._join(candidate, ended, settled.pace)
+        self._undo_swaps(horizon, settled.pace)
+        self._mended = horizon
+        return self._write(known if settled.is_last else known - MAX_UNSETTLED_STEPS - 2, ended)
+
+    def _redo_ends(self, horizon: int, ended: set[int], pace: Pace) -> list[int]:
+        """Return the tracks that start, in order of time."""
+        starting = []
+        for candidate, path in self._paths.items():
+            if candidate not in self._has_start and path["snapshot"][0] < horizon:
+                path, self._spare = redo_end(path, self._spare, -1, self._written, pace)
+                self._has_start.add(candidate)
+                starting.append(candidate)
+            if candidate in ended and candidate not in self._has_end and path["snapshot"][-1] < horizon:
+                path, self._spare = redo_end(path, self._spare, 1, self._written, pace)
+                self._has_end.add(candidate)
+            self._paths[candidate] = path
+        return sorted(starting, key=lambda candidate: self._paths[candidate]["snapshot"][0])
+
+    def _join(self, candidate: int, ended: set[int], pace: Pace) -> None:
+        """Give a new track the past of another, if that explains it better than a birth."""
+        new = self._paths[candidate][:CONTEXT_POINTS]
+        start, best_gain, best = new["snapshot"][0], 0.0, None
+        for other, path in self._paths.items():
+            cut = np.searchsorted(path["snapshot"], start)
+            past, future = path[:cut][-CONTEXT_POINTS:], path[cut:][:CONTEXT_POINTS]
+            if len(past) < 2 or start <= self._written or (not len(future) and other not in ended):
+                continue
+            steps = new["tick"][0] - past["tick"][-1]
+            if (
+                steps > _MAX_BREAK_STEPS
+                or abs(new["position"][0] - past["position"][-1]) > steps * pace.limit
+            ):
+                continue
+            is_stub = other in ended and len(future) <= _STUB_POINTS
+            rival = np.log(BIRTH_DENSITY) if is_stub else _link(pace, past, future)
+            gain = _link(pace, past, new) - rival
+            if gain > best_gain:
+                best_gain, best = gain, (other, is_stub)
+        if best:
+            other, is_stub = best
+            self._exchange_pasts(candidate, other, start)
+            if is_stub:
+                del self._paths[other]
+
+    def _undo_swaps(self, horizon: int, pace: Pace) -> None:
+        """Each exchange changes the pasts of later meetings, so those are found anew."""
+        after = (self._mended, -1, -1)
+        while meeting := min(
+            (each for each in self._meetings() if after < each[:3] and each[0] < horizon), default=None
+        ):
+            last, one, other, first, closest = meeting
+            after = meeting[:3]
+            paths = self._paths[one], self._paths[other]
+            pasts = [path[path["snapshot"] < first][-CONTEXT_POINTS:] for path in paths]
+            futures = [path[path["snapshot"] > last][:CONTEXT_POINTS] for path in paths]
+            if min(map(len, pasts + futures)) < 1 or closest <= self._written:
+                continue
+            kept = sum(log_likelihood(pace, *pair) for pair in zip(pasts, futures, strict=True))
+            swapped = sum(log_likelihood(pace, *pair) for pair in zip(pasts, futures[::-1], strict=True))
+            if swapped > kept + _SWAP_LOG_ODDS:
+                self._exchange_pasts(one, other, closest)
+
+    def _meetings(self) -> Iterator[tuple[int, int, int, int, int]]:
+        """Each run of snapshots in which two tracks are close: its last, the two, its first and the closest."""
+        if len(self._paths) < 2:
+            return
+        lines = [_filled(path) for path in self._paths.values()]
+        owner = np.repeat(list(self._paths), [len(snapshots) for snapshots, _ in lines])
+        snapshot, position = map(np.concatenate, zip(*lines, strict=True))
+        reach = _MEETING_DEVIATIONS * np.sqrt(
+            2 * np.median([path["variance"].mean() for path in self._paths.values()])
+        )
+        pairs = tree(side_by_side(position, snapshot - snapshot.min(), reach)).query_pairs(
+            reach, output_type="ndarray"
+        )
+        one, other = pairs[np.lexsort((pairs[:, 0], owner[pairs[:, 1]], owner[pairs[:, 0]]))].T
+        distance = np.abs(position[one] - position[other])
+        breaks = np.flatnonzero(
+            (np.diff(snapshot[one]) > 3) | (np.diff(owner[one]) != 0) | (np.diff(owner[other]) != 0)
+        )
+        for run in np.split(np.arange(len(one)), breaks + 1) if len(one) else ():
+            when = snapshot[one[run]]
+            yield when[-1], owner[one[run[0]]], owner[other[run[0]]], when[0], when[np.argmin(distance[run])]
+
+    def _exchange_pasts(self, one: int, other: int, snapshot: int) -> None:
+        first, second = self._paths[one], self._paths[other]
+        for candidate, past, future in ((one, second, first), (other, first, second)):
+            parts = past[past["snapshot"] < snapshot], future[future["snapshot"] >= snapshot]
+            self._paths[candidate] = np.concatenate(parts, dtype=STEP)
+        numbers = {one: self._numbers.pop(other, 0), other: self._numbers.pop(one, 0)}
+        self._numbers |= {candidate: number for candidate, number in numbers.items() if number}
+
+    def _write(self, before: int, ended: set[int]) -> Rows:
+        before, parts = max(before, self._written), [np.zeros(0, POINT)]
+        for candidate, path in sorted(self._paths.items(), key=lambda item: item[1]["snapshot"][0]):
+            snapshot, position = _filled(path)
+            confidence = np.zeros(len(snapshot))
+            confidence[path["snapshot"] - snapshot[0]] = path["confidence"]
+            is_due = (self._written <= snapshot) & (snapshot < before)
+            if is_due.any():
+                if candidate not in self._numbers:
+                    self._numbers[candidate] = next(self._new_numbers)
+                points = np.empty(is_due.sum(), POINT)
+                points["track"], points["time"] = (
+                    self._numbers[candidate],
+                    self._times[snapshot[is_due] - self._written],
+                )
+                points["x"], points["y"] = position[is_due].real, position[is_due].imag
+                points["confidence"] = confidence[is_due]
+                parts.append(points)
+            self._paths[candidate] = path[
+                max(0, np.searchsorted(path["snapshot"], before) - CONTEXT_POINTS) :
+            ]
+            if candidate in ended and snapshot[-1] < before:
+                del self._paths[candidate]
+        self._numbers = {
+            candidate: self._numbers[candidate] for candidate in self._numbers.keys() & self._paths
+        }
+        self._has_start &= self._paths.keys()
+        self._has_end &= self._paths.keys()
+        self._spare = self._spare[self._spare["snapshot"] >= before]
+        self._times, self._written = self._times[before - self._written :], before
+        points = np.concatenate(parts)
+        return points[np.lexsort((points["track"], points["time"]))]
+
+
+def _link(pace: Pace, past: Rows, future: Rows) -> float:
+    """The log density of a future's start, given the past and the future's own shape."""
+    unseen = future["snapshot"][0] - past["snapshot"][-1] - 1
+    together = log_likelihood(pace, past, future) + _BREAK_LOG_ODDS * float(unseen)
+    return together - log_likelihood(pace, past) - log_likelihood(pace, future)
+
+
+def _filled(path: Rows) -> tuple[Indices, Positions]:
+    """Every snapshot from a path's first to its last, with a straight line where it was not seen."""
+    snapshot = np.arange(path["snapshot"][0], path["snapshot"][-1] + 1)
+    return snapshot, np.interp(snapshot, path["snapshot"], path["position"])
