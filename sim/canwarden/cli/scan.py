@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from canwarden.cli._alarms import alarms_as_json, print_alarms
+from canwarden.cli._faults import FaultsOption, known_faults, print_known_faults
 from canwarden.cli._logs import LogsArgument, Reader, reads_logs
 from canwarden.cli._output import JsonFlag, ReportOption, print_json
 from canwarden.cli._overwriting import refuse_overwriting
@@ -28,6 +29,7 @@ def command(
     reader: Reader,
     verdicts: Annotated[Path | None, typer.Option(help="Write a CSV with a row for each frame.")] = None,
     report: ReportOption = None,
+    faults: FaultsOption = None,
     fail_on_alarm: Annotated[bool, typer.Option("--fail-on-alarm", help="Exit 1 if there is one.")] = False,
     scheduler: SchedulerOption = None,
     jobs: JobsOption = None,
@@ -43,7 +45,9 @@ def command(
     from canwarden.workers import Workers
 
     logs = list_logs(locations)
-    refuse_overwriting([verdicts, report], [model, *locations, *logs])
+    refuse_overwriting([verdicts, report], [model, *locations, *logs, *filter(None, [faults])])
+    if faults:
+        known_faults(faults, [])  # a wrong name is refused before the long work
     if len(logs) == 1 and not scheduler:
         scans = [_scan_one(load_model(model), reader, logs[0], verdicts, report)]
     elif verdicts:
@@ -56,6 +60,8 @@ def command(
             write_fleet_report(scans, report)
 
     alarms = [alarm | {"log": scan.log} for scan in scans for alarm in alarms_as_json(scan.alarms)]
+    if faults:
+        alarms = known_faults(faults, alarms)
     if as_json:
         totals = {
             "frames": sum(scan.frames for scan in scans),
@@ -64,6 +70,8 @@ def command(
         print_json(totals | {"alarms": alarms, "logs": [_log_as_json(scan) for scan in scans]})
     else:
         _print_scans(scans)
+        if faults:
+            print_known_faults(alarms)
     if errors := [scan.error for scan in scans if scan.error]:
         for error in errors:
             logger.warning(error)

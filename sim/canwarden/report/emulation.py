@@ -29,8 +29,8 @@ def write_emulation_report(run: Emulation, path: StrPath) -> None:
     add_alarms(page, run.scan)
     page.heading("Cost")
     caption = (
-        "Modelled cycles for each frame's interrupt, queueing and detector call. No frame can exceed the bound, and a "
-        "bound within the budget keeps up with a full bus."
+        "Modelled cycles for each frame's interrupt, queueing and detector call. No frame can exceed the "
+        "bound, and a bound within the budget keeps up with a full bus."
     )
     with page.figure(caption, 2.3) as figure:
         _draw_cycles(figure.subplots(), run)

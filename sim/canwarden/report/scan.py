@@ -62,7 +62,8 @@ def add_alarms(page: Page, scan: Scan) -> None:
     examples = _examples(scan.alarms)
     if len(examples) < len(scan.alarms):
         page.text(
-            f"These are {len(examples)} of the {len(scan.alarms):,} alarms: the longest, with at most one of a kind for each ID."
+            f"These are {len(examples)} of the {len(scan.alarms):,} alarms: the longest, with at most one "
+            "of a kind for each ID."
         )
     for alarm in examples:
         with page.figure(f"{alarm.reason}. The alarm's time is shaded.", 2.0) as figure:

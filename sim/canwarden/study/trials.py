@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import cycle
 
 import numpy as np
+from numpy.typing import NDArray
 
 from canwarden.capture.frames import Capture
 from canwarden.fields import Field, Layout
@@ -54,7 +55,7 @@ def with_replays(capture: Capture, sequence: int, seed: int = 0) -> Capture:
 
 def smooth_bytes(train: Sequence[Capture]) -> list[SmoothByte]:
     """The bytes that move like part of a physical signal, judged with no knowledge of the layout."""
-    runs: dict[tuple[int, int], list[np.ndarray]] = {}
+    runs: dict[tuple[int, int], list[NDArray[np.int64]]] = {}
     for capture in train:
         frames = capture[~capture.remote]
         for can_id, rows in frames.rows_by_id().items():
@@ -94,7 +95,9 @@ def masquerade_trials(
             clean = test[which].between(start_s - LEAD_IN_S, start_s + MASQUERADE_S)
             if clean.duration_s < SETTLE_S + MASQUERADE_S - 1:  # the bus was silent
                 continue
-            attack = _masquerade(kind, targets[rng.integers(len(targets))], clean.duration_s, in_range, rng)
+            attack = _masquerade(
+                kind, targets[int(rng.integers(len(targets)))], clean.duration_s, in_range, rng
+            )
             attacker = Attacker(clean, layouts)
             if attacker.frames_touched(attack):
                 yield Trial(attack, attacker.apply([attack]), clean)

@@ -74,7 +74,7 @@ def _powertrain(t: Series, speed_kmh: Series, rng: np.random.Generator) -> dict[
         "throttle_percent": _smooth(4 + 0.9 * pedal, 0.15),
         "brake_bar": brake,
         "braking": (brake > 1).astype(np.float64),
-        "gear": gear + 1.0,
+        "gear": (gear + 1).astype(np.float64),
         "engine_rpm": rpm,
         "torque_nm": torque,
         "manifold_kpa": 28 + 0.25 * torque,
