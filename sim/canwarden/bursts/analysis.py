@@ -34,6 +34,7 @@ MIN_BURSTS = 6  # four to find a rule and two to confirm it
 TEST_SHARE = 0.3  # of the bursts: the last ones
 _LOG_SPLIT_SHARES = 0.2, 0.45  # whole logs are held out if they can make up a share in this range
 _MIN_TEST_BURSTS = 2
+_NOTABLE_ACCURACY = 0.6  # without a cause, a higher score needs a word of explanation
 
 
 def explain_bursts(
@@ -137,7 +138,7 @@ def _learn(result: Explanation, timeline: Timeline, split: str | None, names: li
     trained_on, count = len(training.anchors), len(result.bursts)
     result = replace(
         result,
-        answer=f"{count} bursts. Nothing predicts them better than chance, so no cause is named.",
+        answer=f"{count} bursts. No state of the bus predicts them better than chance, so no cause is named.",
         samples=len(timeline),
         positives=int(timeline.positive.sum()),
         variables=len(timeline.variables),
@@ -146,7 +147,7 @@ def _learn(result: Explanation, timeline: Timeline, split: str | None, names: li
     if training.positive.all() or timeline.positive[cut:].all():
         answer = f"{count} bursts, with hardly a horizon between them: try a shorter --horizon."
         return replace(result, answer=answer)
-    leads = find_leads(timeline, training, cut)
+    leads = find_leads(timeline, training)
     features = choose_features(timeline, training, leads)
     fitted = {name: learners.fit(name, learners.Lesson(features, training)) for name in names}
     scores = [learners.judge(name, model, timeline, cut) for name, model in fitted.items()]
@@ -154,6 +155,9 @@ def _learn(result: Explanation, timeline: Timeline, split: str | None, names: li
 
     rules, causes = explain(timeline, leads)
     if not rules:
+        if (result.test.balanced_accuracy or 0) > _NOTABLE_ACCURACY:
+            remark = "The models' scores may be luck, or come from the bursts' own rhythm."
+            return replace(result, answer=f"{result.answer} {remark}")
         return result
     tree = fitted.get("tree") or learners.fit("tree", learners.Lesson(features, training))
     gains = next(model.gains for model in (*fitted.values(), tree) if model.gains is not None)

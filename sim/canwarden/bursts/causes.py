@@ -34,24 +34,24 @@ class Lead:
         return self.p_value < SIGNIFICANCE
 
 
-def find_leads(timeline: Timeline, training: Timeline, cut: int) -> list[Lead]:
+def find_leads(timeline: Timeline, training: Timeline) -> list[Lead]:
     """The best trigger for the training bursts, then the best for those that remain, while each is confirmed.
 
     Only the triggers and variables, and never the p-values, may go into a model that is scored on the rest.
     """
     leads: list[Lead] = []
     anchors = training.anchors
-    judged = np.arange(len(timeline)) >= cut
+    unexplained = np.ones(len(timeline), np.bool_)
     while len(leads) < MAX_RULES and len(anchors) >= MIN_BURSTS_PER_RULE:
         findings = search(training, anchors)
         if not findings.triggers or (leads and findings.triggers[0].evidence < 0):
             break
         best = findings.triggers[0]
-        leads.append(Lead(best, best.p_value(timeline, judged), findings.variables))
+        leads.append(Lead(best, best.p_value(timeline, len(training), unexplained), findings.variables))
         if best.evidence < 0:
             break
         anchors = _unexplained(best, training, anchors)
-        judged &= ~best.due(timeline)
+        unexplained &= ~best.due(timeline)
     return leads
 
 

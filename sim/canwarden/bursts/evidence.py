@@ -5,6 +5,7 @@ than at other times, and its evidence is the log-likelihood ratio of those two P
 A burst counts once, however many samples come before it.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -49,7 +50,7 @@ def readings(
     return latest - 1, np.where(running, ages, -1)
 
 
-def log_ratio(hits: NDArray[np.number], share: Floats, bursts: int) -> Floats:
+def log_ratio(hits: NDArray[np.number] | int, share: Floats, bursts: int) -> Floats:
     """The evidence of `hits` of the bursts in a `share` of the time; 0 unless that is more than its due."""
     tiny = np.float32(1e-9)
     inside = np.asarray(hits / bursts, np.float32)
@@ -74,7 +75,7 @@ def best_windows(
     shorter = _running_totals(cells, None, count, width)
     time_below = _running_totals(cells, lengths, count, width) + edges * (shorter[:, -1:] - shorter)
 
-    low, high = np.triu_indices(width, 1) if edges is not EDGES else _ALL_WINDOWS
+    low, high = _edge_pairs(width)
     share = ((time_below[:, high] - time_below[:, low]) / samples).astype(np.float32)
     evidence = log_ratio(hits_below[:, high] - hits_below[:, low], share, len(anchors))
     evidence -= EDGE_COST * (low > 0) + EDGE_COST * (high < width - 1)
@@ -88,4 +89,6 @@ def _running_totals(
     return np.bincount(cells, weights, count * width).reshape(count, width).cumsum(axis=1)
 
 
-_ALL_WINDOWS = np.triu_indices(len(EDGES), 1)
+@cache
+def _edge_pairs(width: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    return np.triu_indices(width, 1)

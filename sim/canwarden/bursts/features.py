@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from canwarden.bursts.causes import Lead
-from canwarden.bursts.evidence import MAX_LAG, readings
-from canwarden.bursts.timeline import FIRST_TEXT_CODE, Indices, Timeline, Variable
+from canwarden.bursts.evidence import FOREVER, readings
+from canwarden.bursts.timeline import FIRST_TEXT_CODE, STEPS_PER_HORIZON, Indices, Timeline, Variable
 from canwarden.bursts.triggers import Trigger
 
 MAX_VARIABLES = 40
 BURSTS_PER_VARIABLE = 8  # with more variables than this allows, models learn the training bursts by heart
-_MAX_CATEGORIES = 8  # of one variable, the commonest
+_MAX_CATEGORIES = 4  # of one variable, the commonest; a stopwatch covers the one that a rule names
+_LARGEST = 1e13  # sums of squares of such values stay finite in 32 bits
 
 
 @dataclass(frozen=True)
@@ -49,13 +50,15 @@ def matrix(features: Sequence[Feature], samples: Indices) -> NDArray[np.float32]
 def _stopwatch(trigger: Trigger, timeline: Timeline) -> Feature:
     """It uses the past alone: whether a run has lasted long enough is known by the time that it ends."""
     watches, samples, step_s = trigger.watches(timeline), len(timeline), timeline.step_s
+    # Later readings are all alike, and would only use up the boosted trees' bins.
+    longest = 2 * (trigger.last if trigger.last < FOREVER else trigger.first) + 4 * STEPS_PER_HORIZON
 
     def column(at: Indices) -> NDArray[np.float64]:
         ages = readings(watches, 1, at, samples)[1][0]
-        return np.where(ages < 0, 2 * MAX_LAG, ages.clip(max=2 * MAX_LAG - 1)) * step_s
+        return np.where(ages < 0, 2 * longest, ages.clip(max=longest)) * step_s
 
     subject = trigger.subject(timeline)
-    return Feature(f"time since: {subject}", f"{subject}, since at most {{}} s ago", column, is_time=True)
+    return Feature(f"time since: {subject}", f"{subject}: began at most {{}} s ago", column, is_time=True)
 
 
 def _of_variable(variable: Variable, seen: Variable, step_s: float) -> Iterator[Feature]:
@@ -69,8 +72,7 @@ def _of_variable(variable: Variable, seen: Variable, step_s: float) -> Iterator[
     numbers = seen.values[seen.values > FIRST_TEXT_CODE]
     if len(numbers):  # a missing value lies below all others, where one split sets it apart
         values = np.where(variable.values > FIRST_TEXT_CODE, variable.values, numbers.min() - 1)
-        limit = float(np.finfo(np.float32).max) ** 0.5 / 1e6  # so that sums of squares stay finite
-        yield Feature(name, f"{name} is at most {{}}", at_changes(values.clip(-limit, limit)))
+        yield Feature(name, f"{name} is at most {{}}", at_changes(values.clip(-_LARGEST, _LARGEST)))
     codes, counts = np.unique(seen.values[seen.values <= FIRST_TEXT_CODE], return_counts=True)
     for code in codes[np.argsort(-counts)[:_MAX_CATEGORIES]].tolist():
         text = f"{name} is {variable.labels[code]}"

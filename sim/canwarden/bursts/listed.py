@@ -41,7 +41,7 @@ class Listed:
     logs: list[str] | None = None
 
     def shared_out(self, recordings: Sequence[str]) -> "list[Listed]":
-        """The part for each recording, going by the `log` column. Its cells may leave out folders and suffixes."""
+        """The part for each recording, by the `log` column, which may leave out folders and suffixes."""
         if self.logs is None:
             if len(recordings) > 1:
                 raise InputError(f"{self.name}: needs a column 'log' to say where each burst is")

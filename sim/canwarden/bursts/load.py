@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from canwarden.bursts.results import LoadCurve
 from canwarden.capture import US_PER_S, Capture
+from canwarden.errors import InputError
 from canwarden.traffic.bus import frame_bits
 
 logger = logging.getLogger(__name__)
@@ -59,6 +60,10 @@ def measure(capture: Capture, bitrate: int, threshold: float | None = None) -> W
     if threshold is None:
         margin = max(HEADROOM_SHARE * (1 - usual), _SWING_MARGIN * (usual - low))
         threshold = min(usual + margin, MAX_THRESHOLD)
+    elif threshold <= usual:
+        raise InputError(
+            f"{capture.name}: --threshold {threshold:.1%} is not above its usual load, {usual:.1%}"
+        )
     return Wire(capture, busy_us, load, usual, threshold)
 
 

@@ -98,7 +98,7 @@ def _waits(can_id: int, t_us: NDArray[np.int64], period_us: float, spans: Spans,
 def _longest_wait(t_us: NDArray[np.int64], period_us: float, start_us: int, end_us: int) -> float:
     """A log has no times of request, so frames are taken to be due a period apart from the last calm one."""
     first = int(t_us.searchsorted(start_us)) - 1
-    if first < 0 or not start_us - period_us <= t_us[first] + period_us <= end_us:
+    if first < 0 or not start_us - WINDOW_US <= t_us[first] + period_us <= end_us:
         return np.nan
     around_us = t_us[first : t_us.searchsorted(end_us + _RECOVERY_US + int(period_us))]
     if len(around_us) < 2:
@@ -107,7 +107,8 @@ def _longest_wait(t_us: NDArray[np.int64], period_us: float, start_us: int, end_
     # Lateness that is later made up is a queue. What is not is a lost frame, which counts as its own gap.
     queued_us = lateness_us - np.maximum(np.minimum.accumulate(lateness_us[::-1])[::-1], 0)
     gaps_us = np.diff(lateness_us)[around_us[:-1] <= end_us]
-    return float(max(queued_us.max(), gaps_us.max(), 0))
+    wait_us = max(queued_us.max(), gaps_us.max(), 0)
+    return float(min(wait_us, end_us + WINDOW_US - t_us[first] - period_us))  # the rest is not its doing
 
 
 def _burst(wire: Wire, start_us: int, end_us: int, senders: list[Sender], delays: list[Delay]) -> Burst:

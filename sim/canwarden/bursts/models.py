@@ -21,8 +21,9 @@ MODELS = ("ensemble", "boosted", "tree", "lstm")
 MAX_DRAWN = 30_000  # training samples of each class, for one model
 MEMBERS = 5  # of the ensemble
 TREE_LEAVES = 6
-_ROUNDS = 40
-_MIN_GAIN_BURSTS = 1.5  # a split must be worth more than one burst, or it would just remember that burst
+_ROUNDS = 30
+_TREE_GAIN_BITS = 0.004  # the least that earns a split, beyond what one burst alone could give
+_FEW_BURSTS = 12  # with fewer, that rule would forbid good splits too
 _CHUNK_SAMPLES = 1 << 16
 _LISTED_IMPORTANCES = 15
 
@@ -124,9 +125,9 @@ def _tree(lesson: Lesson) -> Fitted:
     from sklearn.tree import DecisionTreeClassifier
 
     samples, labels, weights = lesson.draw(0)
-    least_gain = min(0.25 / weights.sum(), 0.01) + 0.001
+    least_gain = _TREE_GAIN_BITS + 0.5 / max(len(lesson.training.anchors), _FEW_BURSTS)
     tree = DecisionTreeClassifier(
-        criterion="entropy", max_leaf_nodes=TREE_LEAVES, min_impurity_decrease=4 * least_gain, random_state=0
+        criterion="entropy", max_leaf_nodes=TREE_LEAVES, min_impurity_decrease=least_gain, random_state=0
     )
     tree.fit(matrix(lesson.features, samples), labels, sample_weight=weights)
     return Fitted(
@@ -145,7 +146,7 @@ def _boosted(lesson: Lesson, members: int) -> Fitted:
         "min_data_in_leaf": STEPS_PER_HORIZON,
         "lambda_l2": 0.05,
         "min_gain_to_split": 0.3,
-        "max_bin": 1023,  # a stopwatch needs a bin for each reading
+        "max_bin": 127,
         "deterministic": True,
         "force_col_wise": True,
         "num_threads": 1,  # the tables are small, and threads that wait for each other are slow on a busy PC

@@ -47,7 +47,7 @@ def survey(capture: Capture, spans: Spans, excerpt_frames: int) -> Survey:
 def choose_signals(surveys: Sequence[Survey], dbc: Mapping[int, DbcMessage]) -> Signals:
     """A DBC's signals and, in the bits that it leaves out, the finder's fields and the slow bytes and bits.
 
-    The bytes and bits are there because a cause may be a part of a field, or lie where the finder cut wrongly.
+    Those are there because a cause may be a part of a field, or lie where the finder cut wrongly.
     """
     layouts = find_layouts([each.excerpt for each in surveys])
     seconds = max(1.0, sum(each.seconds for each in surveys))
@@ -85,12 +85,15 @@ def _fields(layout: Layout, changes_per_s: NDArray[np.float64]) -> list[Field]:
     slow_bytes = [Field(8 * byte, 8) for byte in range(8) if byte_rates[byte] <= MAX_BYTE_CHANGES_PER_S]
     slow_bits = [Field(bit, 1) for bit in range(64) if bit_rates[bit] <= MAX_BIT_CHANGES_PER_S]
     fields = (*slow_bytes, *layout.signals, *layout.codes, *slow_bits)
-    return list({field.describe(): field for field in fields}.values())
+    return list({field.mask: field for field in fields}.values())
 
 
 def _rate(can_id: int, t_us: NDArray[np.int64], clock: Clock) -> Variable:
     """Frames a second, over the last horizon's samples."""
-    arrivals = np.bincount(clock.t_us.searchsorted(t_us), minlength=len(clock.t_us) + 1)[:-1].cumsum()
+    rows = clock.t_us.searchsorted(t_us)
+    # Frames from just before a burst would all fall to the first sample after it.
+    rows = rows[(rows < len(clock.t_us)) & (np.append(clock.t_us, 0)[rows] - t_us < clock.step_us)]
+    arrivals = np.bincount(rows, minlength=len(clock.t_us)).cumsum()
     counts = (arrivals[STEPS_PER_HORIZON:] - arrivals[:-STEPS_PER_HORIZON]).astype(np.float64)
     usual = float(np.median(counts)) // 1 if len(counts) else 0
     if usual > 1:

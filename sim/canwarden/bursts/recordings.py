@@ -85,11 +85,7 @@ def gather(
         if len(paths) != len(found):
             raise InputError(f"give one state table for each log: there are {len(paths)} for {len(found)}")
         found = [replace(each, states=path) for each, path in zip(found, paths, strict=True)]
-
-    # The same log in both parts of a split would confirm any coincidence.
-    for index, each in enumerate(found):
-        if any(_is_same(each, other) for other in found[:index]):
-            raise InputError(f"{each.name}: is given twice")
+    _refuse_repeats(found)
     if listed is None:
         return found
     parts = listed.shared_out([each.name for each in found])
@@ -137,8 +133,14 @@ def timeline_of_tables(
     return join([timeline for timeline, _ in traces]), [burst for _, bursts in traces for burst in bursts]
 
 
-def _is_same(one: Recording, other: Recording) -> bool:
-    return one.log == other.log if one.log is not None else one.states == other.states
+def _refuse_repeats(recordings: list[Recording]) -> None:
+    """The same recording in both parts of a split would confirm any coincidence."""
+    seen = set()
+    for each in recordings:
+        source = each.states if each.log is None else each.log
+        if source in seen:
+            raise InputError(f"{each.name}: is given twice")
+        seen.add(source)
 
 
 def _all(workers: Workers, task: Callable[[Any], Result], items: Sequence[Any], what: str) -> list[Result]:

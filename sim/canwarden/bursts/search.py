@@ -1,6 +1,6 @@
 """The search for triggers: every variable alone, then likely pairs, then the best of both in finer detail.
 
-Evidence is net of a price, the logarithm of the number of choices made, so that a plain rule beats a lucky one.
+Evidence is net of a price, the logarithm of the number of choices, so that a plain rule beats a lucky one.
 """
 
 import math
@@ -32,17 +32,19 @@ _HALVES_PER_VARIABLE = 3
 _HALVES = 500  # conditions whose every pair is screened
 _PAIRS = 150  # and the pairs that are then tried in full
 _CONTEXTS = 30  # conditions tried as the setting of each of the best single triggers
-_FINALISTS = 24  # of each kind: single and paired
+_SINGLES = 100  # variables that are kept after the screening
+_FINALISTS = 20  # of each kind: single and paired
 _TUNED = 6  # finalists whose thresholds are tried on a fine grid
 _FINE_THRESHOLDS = 48
 _FINE_EDGES = 24
+_FINEST_STEPS = 0.2  # 10 ms at the default horizon: the start of a burst is known about this well
 _STOPWATCHES = {FOREVER: 0.0, 1: 0.1}  # holds, and prices that leave a tie to the plainer wording
 
 
 @dataclass(frozen=True)
 class Findings:
     triggers: list[Trigger]  # the best first
-    variables: list[int]  # all that were searched, the most telling first
+    variables: list[int]  # the most telling ones, the best first
 
 
 def search(timeline: Timeline, anchors: Indices, among: Sequence[int] | None = None) -> Findings:
@@ -56,16 +58,17 @@ def search(timeline: Timeline, anchors: Indices, among: Sequence[int] | None = N
             singles += single
             halves += its_halves
             advance(1)
-    singles = _ranked(singles)
+    singles = state.without_echoes(_ranked(singles)[:_SINGLES], state.screened)
     likely = [condition for _, condition in sorted(halves, reverse=True)[:_HALVES]]
     settings = [(*single.conditions, half) for single in singles[:3] for half in likely[:_CONTEXTS]]
     pairs = _ranked(state.fit(state.likely_pairs(likely) + settings))
+    pairs = state.without_echoes(pairs[: 2 * _FINALISTS], state.screened)
 
-    finalists = _ranked([*state.finalists(singles), *state.finalists(pairs)])
+    finalists = _ranked([state.polish(each) for each in (*singles[:_FINALISTS], *pairs[:_FINALISTS])])
     tuned = [state.polish(state.tune(trigger)) for trigger in finalists[:_TUNED]]
-    triggers = _ranked([*finalists, *(each for each in tuned if not each.is_echo(timeline, anchors))])
+    triggers = _ranked([state.sharpen(each) for each in state.without_echoes(finalists + tuned, anchors)])
     telling = [each.variable for trigger in (*triggers, *singles) for each in trigger.conditions]
-    return Findings([_with_margins(state, trigger) for trigger in triggers], list(dict.fromkeys(telling)))
+    return Findings([state.loosen(trigger) for trigger in triggers], list(dict.fromkeys(telling)))
 
 
 class _Search:
@@ -74,6 +77,7 @@ class _Search:
         self.screened = anchors[:: -(-len(anchors) // _SCREENED_BURSTS)]
         self.before = (self.screened - _LOOK_BACK[:, None]).clip(0)
         self.prices: dict[int, float] = {}  # of a condition on each variable
+        self.alone: dict[int, float] = {}  # the evidence of each variable by itself
 
     def screen(self, index: int) -> tuple[list[Trigger], list[tuple[float, Condition]]]:
         """A variable's best trigger, and the conditions on it that are likeliest to be half of a pair."""
@@ -83,7 +87,8 @@ class _Search:
             return [], []
         self.prices[index] = math.log(len(self.timeline.variables) * len(conditions))
         runs = find_runs(conditions, variable, self.samples)
-        best = _ranked(self._windows([(each,) for each in conditions], runs))[:1]
+        best = _ranked(self._windows([(each,) for each in conditions], runs))
+        self.alone[index] = best[0].evidence
 
         held = truth(conditions, variable.values[variable.latest(self.before.ravel())])
         hits = held.reshape(len(conditions), *self.before.shape).sum(axis=2).max(axis=1)
@@ -108,17 +113,14 @@ class _Search:
         return [(halves[firsts[pair]], halves[seconds[pair]]) for pair in best]
 
     def fit(self, conjunctions: list[Conjunction]) -> list[Trigger]:
+        """Triggers for each, in which the condition that tells more by itself comes first."""
+        conjunctions = [tuple(sorted(each, key=lambda c: -self.alone[c.variable])) for each in conjunctions]
         runs = {each: joint_runs((each,), self.timeline) for each in set().union(*conjunctions)}
         joint = [reduce(intersect, map(runs.__getitem__, conjunction)) for conjunction in conjunctions]
         return self._windows(conjunctions, stack(joint)) if joint else []
 
-    def finalists(self, ranked: list[Trigger]) -> list[Trigger]:
-        """The best that are not mere effects of the burst before, polished."""
-        chosen: list[Trigger] = []
-        for trigger in ranked[: 4 * _FINALISTS]:
-            if len(chosen) < _FINALISTS and not trigger.is_echo(self.timeline, self.anchors):
-                chosen.append(self.polish(trigger))
-        return [trigger for trigger in chosen if not trigger.is_echo(self.timeline, self.anchors)]
+    def without_echoes(self, triggers: list[Trigger], anchors: Indices) -> list[Trigger]:
+        return [trigger for trigger in triggers if not trigger.is_echo(self.timeline, anchors)]
 
     def tune(self, trigger: Trigger) -> Trigger:
         """With each threshold moved to its best place."""
@@ -151,6 +153,36 @@ class _Search:
                 Trigger(trigger.conditions, hold, int(best.firsts[0]), int(best.lasts[0]), evidence)
             )
         return _ranked(variants)[0]
+
+    def sharpen(self, trigger: Trigger) -> Trigger:
+        """Two corrections that are too slow for the screening."""
+        _, starts, ends = trigger.watches(self.timeline)
+        hits = trigger.hits(self.timeline, self.anchors)
+        foretold = hits >= 0
+        # A case ends with its last burst. Otherwise any effect of bursts would pay as a second condition.
+        closes = np.minimum(starts + trigger.last, ends)
+        spent = closes.copy()
+        spent[hits[foretold]] = self.anchors[foretold] + 1
+        shares = (np.array([closes, spent]) - starts - trigger.first).clip(0).sum(axis=1) / self.samples
+        whole, cut_short = log_ratio(np.count_nonzero(foretold), shares, len(self.anchors)).tolist()
+        gain = cut_short - whole
+
+        # Timing that is steadier than the samples can show tells a cause from its near copies.
+        counted, exact = trigger.lags(self.timeline, self.anchors)
+        if trigger.last < FOREVER and len(exact) > 2:
+            gain += (len(exact) - 2) * math.log((np.ptp(counted) + 1) / (np.ptp(exact) + _FINEST_STEPS))
+        return replace(trigger, evidence=trigger.evidence + gain)
+
+    def loosen(self, trigger: Trigger) -> Trigger:
+        """A fit to a few bursts is too tight for the next one, so leave as much room as lay between two."""
+        hits = np.count_nonzero(trigger.hits(self.timeline, self.anchors) >= 0)
+        reach = trigger.last - trigger.first if trigger.last < FOREVER else trigger.first
+        margin, hold = math.ceil(reach / (hits + 1)), trigger.hold
+        if 1 < hold < FOREVER:  # halfway down to the longest run that was too short
+            _, starts, ends = joint_runs(trigger.conditions, self.timeline)
+            hold = int(hold + 1 + np.max(ends - starts, where=ends - starts < hold, initial=0)) // 2
+        first, last = max(trigger.first - margin, 0), min(trigger.last + margin, FOREVER)
+        return replace(trigger, hold=hold, first=first, last=last)
 
     def _windows(self, conjunctions: list[Conjunction], runs: Runs) -> list[Trigger]:
         triggers = []
@@ -189,12 +221,3 @@ def _ranked(triggers: list[Trigger]) -> list[Trigger]:
     for trigger in sorted(triggers, key=lambda trigger: -trigger.evidence):
         best.setdefault(frozenset(each.variable for each in trigger.conditions), trigger)
     return list(best.values())
-
-
-def _with_margins(state: _Search, trigger: Trigger) -> Trigger:
-    """A window fitted to a few bursts is too tight for the next: widen it by the mean gap between them."""
-    hits = np.count_nonzero(trigger.hits(state.timeline, state.anchors) >= 0)
-    reach = trigger.last - trigger.first if trigger.last < FOREVER else trigger.first
-    margin = round(2 * reach / (hits + 1))
-    last = min(trigger.last + margin, FOREVER)
-    return replace(trigger, first=max(trigger.first - margin, 0), last=last)

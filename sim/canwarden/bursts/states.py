@@ -39,11 +39,11 @@ class States:
         order = np.argsort(self.owners, kind="stable")
         groups = np.split(order, np.bincount(self.owners).cumsum()[:-1])
         for name, rows in sorted(zip(self.names, groups, strict=True), key=lambda pair: pair[0]):
-            changes, values = clock.changes(self.t_us[rows], self.values[rows])
+            changes, values, early = clock.changes(self.t_us[rows], self.values[rows])
             labels = {
                 code: self.labels[code] for code in np.unique(values[values <= FIRST_TEXT_CODE]).tolist()
             }
-            yield Variable(None, name, changes, values, labels=labels)
+            yield Variable(None, name, changes, values, early, labels=labels)
 
 
 def read_states(path: StrPath) -> States:

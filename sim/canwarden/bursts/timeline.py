@@ -31,6 +31,7 @@ class Variable:
     field: str
     rows: NDArray[np.int32]  # the first sample to see each change; they ascend from 0
     values: NDArray[np.float64]  # may repeat, where a value changed and came back between two samples
+    early: NDArray[np.float16]  # how long before its sample each change came, in steps
     kind: Literal["state", "rate"] = "state"
     labels: dict[float, str] = field(default_factory=dict)  # the categories' texts, by code
 
@@ -44,7 +45,7 @@ class Variable:
 
     def until(self, end: int) -> Self:
         kept = self.rows.searchsorted(np.int32(end))
-        return replace(self, rows=self.rows[:kept], values=self.values[:kept])
+        return replace(self, rows=self.rows[:kept], values=self.values[:kept], early=self.early[:kept])
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,16 +55,24 @@ class Timeline:
     step_s: float
     positive: NDArray[np.bool_]  # for each sample, whether a burst starts within the horizon
     anchors: NDArray[np.intp]  # the last sample before each burst
+    leads: NDArray[np.float64]  # how long after that sample each burst starts, in steps
     firsts: NDArray[np.intp]  # the first sample of each recording
     variables: list[Variable]
 
     def __len__(self) -> int:
         return len(self.positive)
 
+    @property
+    def restarts(self) -> NDArray[np.intp]:
+        """The first sample of each recording, and the first after each burst."""
+        return np.union1d(self.anchors + 1, self.firsts)
+
     def until(self, end: int) -> "Timeline":
         variables = [variable.until(end) for variable in self.variables]
-        anchors, firsts = self.anchors[self.anchors < end], self.firsts[self.firsts < end]
-        return Timeline(self.step_s, self.positive[:end], anchors, firsts, variables)
+        before, firsts = self.anchors < end, self.firsts[self.firsts < end]
+        return Timeline(
+            self.step_s, self.positive[:end], self.anchors[before], self.leads[before], firsts, variables
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,14 +85,15 @@ class Clock:
 
     def changes(
         self, t_us: NDArray[np.int64], values: NDArray[np.float64]
-    ) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
-        """A variable's rows and values, from its readings in order of time. No sample sees a later one."""
-        missing = np.isnan(values)
-        differs = np.ones(len(values), np.bool_)
-        differs[1:] = (values[1:] != values[:-1]) & ~(missing[1:] & missing[:-1])
-        rows = np.append(0, self.t_us.searchsorted(t_us[differs]))
+    ) -> tuple[NDArray[np.int32], NDArray[np.float64], NDArray[np.float16]]:
+        """A variable's arrays, from its readings in order of time. No sample sees a later reading."""
+        before = np.append(np.nan, values)[:-1]
+        differs = (values != before) & ~(np.isnan(values) & np.isnan(before))
+        changed_us, values = np.append(0, t_us[differs]), np.append(np.nan, values[differs])
+        rows = np.append(0, self.t_us.searchsorted(changed_us[1:]))
         last = np.diff(rows, append=len(self.t_us)) > 0
-        return rows[last].astype(np.int32), np.append(np.nan, values[differs])[last]
+        early = ((self.t_us[rows[last]] - changed_us[last]) / self.step_us).clip(0, 1)
+        return rows[last].astype(np.int32), values[last], early.astype(np.float16)
 
     def timeline(self, variables: list[Variable]) -> Timeline:
         starts_us = self.spans[:, 0]
@@ -92,7 +102,8 @@ class Clock:
         anchors = np.unique(self.t_us.searchsorted(starts_us)) - 1
         anchors = anchors[anchors >= 0]
         anchors = anchors[positive[anchors]]
-        return Timeline(self.step_us / US_PER_S, positive, anchors, np.zeros(1, np.intp), variables)
+        leads = (upcoming_us[anchors] - self.t_us[anchors]) / self.step_us
+        return Timeline(self.step_us / US_PER_S, positive, anchors, leads, np.zeros(1, np.intp), variables)
 
 
 def make_clock(name: str, t_us: NDArray[np.int64], spans: Spans, horizon_s: float, silence_s: float) -> Clock:
@@ -122,6 +133,7 @@ def join(timelines: Sequence[Timeline]) -> Timeline:
         timelines[0].step_s,
         np.concatenate([timeline.positive for timeline in timelines]),
         np.concatenate([each.anchors + first for each, first in zip(timelines, firsts, strict=True)]),
+        np.concatenate([timeline.leads for timeline in timelines]),
         np.unique(firsts),
         _distinct([_joined(by_recording, filled) for by_recording in parts.values()] if filled else []),
     )
@@ -131,11 +143,13 @@ def _joined(parts: dict[int, Variable], firsts: dict[int, int]) -> Variable:
     example = next(iter(parts.values()))
     if len(parts) == 1 and list(parts) == list(firsts):
         return example
-    absent = replace(example, rows=np.zeros(1, np.int32), values=np.full(1, np.nan))
+    absent = Variable(None, "", np.zeros(1, np.int32), np.full(1, np.nan), np.zeros(1, np.float16))
+    pieces = [parts.get(index, absent) for index in firsts]
     return replace(
         example,
-        rows=np.concatenate([parts.get(index, absent).rows + first for index, first in firsts.items()]),
-        values=np.concatenate([parts.get(index, absent).values for index in firsts]),
+        rows=np.concatenate([each.rows + first for each, first in zip(pieces, firsts.values(), strict=True)]),
+        values=np.concatenate([each.values for each in pieces]),
+        early=np.concatenate([each.early for each in pieces]),
         labels={code: text for part in parts.values() for code, text in part.labels.items()},
     )
 

@@ -7,14 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from canwarden.bursts.conditions import Condition, Runs, find_runs, intersect, phrase
-from canwarden.bursts.evidence import FOREVER, readings, stopwatches
+from canwarden.bursts.evidence import FOREVER, best_windows, readings, stopwatches
 from canwarden.bursts.timeline import STEPS_PER_HORIZON, Indices, Timeline
 
 Conjunction = tuple[Condition, ...]
 
 _AFTERMATH = 4 * STEPS_PER_HORIZON  # samples after a burst in which a change may be its effect
 _ECHO_SHARE = 0.7
-_TRAIN_GAP = 2 * STEPS_PER_HORIZON  # samples; bursts closer than this are one piece of evidence
+_ALIKE_FACTOR = 1.3  # wide enough that a sharp trigger still shows among bursts as regular as a clock
+_JUDGED_BURSTS = 5000  # more add nothing but time
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,18 @@ class Trigger:
         runs, ages = readings(self.watches(timeline), 1, anchors, len(timeline))
         return np.where((self.first <= ages[0]) & (ages[0] < self.last), runs[0], -1)
 
+    def lags(self, timeline: Timeline, anchors: Indices) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+        """The steps from its onset to each burst that it foretold: counted in samples, and exactly."""
+        hits = self.hits(timeline, anchors)
+        foretold, onsets = anchors[hits >= 0], self.watches(timeline).starts[hits[hits >= 0]]
+        early = np.ones(len(onsets))
+        for variable in (timeline.variables[each.variable] for each in self.conditions):
+            latest = variable.latest(onsets)
+            early = np.minimum(early, np.where(variable.rows[latest] == onsets, variable.early[latest], 1))
+        return foretold - onsets, foretold - onsets + early + timeline.leads[
+            timeline.anchors.searchsorted(foretold)
+        ]
+
     def due(self, timeline: Timeline) -> NDArray[np.bool_]:
         """The samples right after which it expects a burst."""
         _, starts, ends = self.watches(timeline)
@@ -54,21 +67,41 @@ class Trigger:
     def is_echo(self, timeline: Timeline, anchors: Indices) -> bool:
         """Whether it only marks the burst before, or the log's start, and so reads off the bursts' rhythm."""
         hits = self.hits(timeline, anchors)
-        onsets = self.watches(timeline).starts[hits[hits >= 0]]
-        marks = np.union1d(timeline.anchors + 1, timeline.firsts)
-        aftermath = min(_AFTERMATH, np.median(np.diff(marks)) / 4)
-        since = onsets - marks[marks.searchsorted(onsets, "right") - 1]
-        return bool(np.count_nonzero(since <= aftermath) >= _ECHO_SHARE * len(onsets))
+        cases, firsts = np.unique(hits[hits >= 0], return_index=True)
+        if not len(cases):
+            return True
+        onsets = self.watches(timeline).starts[cases]
+        marks = timeline.restarts
+        since, until = (
+            onsets - marks[marks.searchsorted(onsets, "right") - 1],
+            anchors[hits >= 0][firsts] - onsets,
+        )
+        if np.mean(since <= min(_AFTERMATH, np.median(np.diff(marks)) / 4)) >= _ECHO_SHARE:
+            return True
+        if np.median(since) >= np.median(until):
+            return False
+        # It is nearer to the burst before than to the next, so it must tell more than that burst's time does.
+        gaps = Runs(np.zeros_like(marks), marks, np.append(marks[1:], len(timeline)))
+        return bool(self.evidence < best_windows(gaps, 1, anchors, len(timeline)).evidence[0])
 
-    def p_value(self, timeline: Timeline, judged: NDArray[np.bool_]) -> float:
-        """The chance of foretelling as many of the bursts after the judged samples, were their times random."""
-        from scipy.special import bdtrc
+    def p_value(self, timeline: Timeline, cut: int, unexplained: NDArray[np.bool_]) -> float:
+        """The chance of foretelling as many of the unexplained bursts from `cut` on by luck.
 
-        anchors = timeline.anchors[np.diff(timeline.anchors, prepend=-FOREVER) > _TRAIN_GAP]
-        anchors = anchors[judged[anchors]]
-        due = self.due(timeline)
-        hits = np.count_nonzero(due[anchors])
-        return float(bdtrc(hits - 1, len(anchors), due[judged].mean())) if hits else 1.0
+        Bursts may come regularly or in trains, so luck is how often the trigger is due at about the same time
+        after the burst before.
+        """
+        marks, due = timeline.restarts, self.due(timeline)
+        since = np.arange(len(timeline)) - np.repeat(marks, np.diff(marks, append=len(timeline)))
+        anchors = timeline.anchors[(timeline.anchors >= cut) & unexplained[timeline.anchors]][:_JUDGED_BURSTS]
+        bounds = np.array([since[anchors] / _ALIKE_FACTOR, since[anchors] * _ALIKE_FACTOR + 1], np.intp)
+        alike, alike_and_due = (
+            np.diff(np.sort(since[among]).searchsorted(bounds), axis=0)[0]
+            for among in (unexplained, unexplained & due)
+        )
+        chances = np.ones(1)  # of each number of hits
+        for luck in (alike_and_due / alike).tolist():
+            chances = np.convolve(chances, [1 - luck, luck])
+        return min(1.0, float(chances[np.count_nonzero(due[anchors]) :].sum()))
 
     def subject(self, timeline: Timeline, verb: str = "is") -> str:
         return " and ".join(phrase(each, timeline.variables[each.variable], verb) for each in self.conditions)
@@ -81,11 +114,13 @@ class Trigger:
         ending = f"in {followed} of {cases} cases"
         alone = len(self.conditions) == 1
         if self.hold < FOREVER:
-            subject = self.subject(timeline, "becomes") if alone else f"once {self.subject(timeline)}"
+            subject = self.subject(timeline, "becomes" if alone else "is")
+            after = "later" if alone else "after both come to hold"
             if self.hold > 1:
-                subject += f" for at least {seconds(self.hold)} s"
+                subject += f" and stay{'s' * alone} so for {seconds(self.hold)} s"
+                after = "after the change" if alone else after
             latest = f"to {seconds(self.last + 1)} s" if self.last < FOREVER else "s or more"
-            return f"{subject}: a burst follows {seconds(self.first)} {latest} after that began {ending}"
+            return f"{subject}: a burst follows {seconds(self.first)} {latest} {after} {ending}"
         subject = self.subject(timeline)
         if self.first and alone:
             subject = f"{self.subject(timeline, 'has been')} for over {seconds(self.first)} s"

@@ -95,7 +95,7 @@ def _print(result: "Explanation") -> None:
     if result.split and result.models:
         split = result.split
         print(
-            f"\nPredicting {result.horizon_s:g} s ahead, on {split.test_bursts} bursts held out by {split.by}:"
+            f"\n{result.horizon_s:g} s ahead, on the last {split.test_bursts} bursts (split by {split.by}):"
         )
         print_table(
             ["model", "balanced accuracy", "precision", "recall", "F1", "bursts foreseen"],

@@ -13,7 +13,7 @@ from canwarden.report.figures import BLUE, GREY, INK, ORANGE, RED, legend_above
 from canwarden.report.page import Page
 
 _DRAWN_LOGS = 4
-_DRAWN_IDS = 60
+_LABELLED_IDS = 64
 _LISTED_SENDERS = 15
 _LISTED_BURSTS = 200
 _NAME_CHARACTERS = 60
@@ -103,7 +103,7 @@ def _delays(page: Page, result: Explanation) -> None:
         """A 29-bit ID competes by its first 11 bits."""
         return int(name, 16) / (1 << 18 if len(name) > len("0x7FF") else 1)
 
-    victims = sorted(result.delays[:_DRAWN_IDS], key=lambda victim: priority(victim.arbitration_id))
+    victims = sorted(result.delays, key=lambda victim: priority(victim.arbitration_id))
     names = [victim.arbitration_id for victim in victims]
     caption = "How long after they were due the frames of each periodic ID came, estimated from its period."
     with page.figure(caption, height_in=3.2) as figure:
@@ -112,6 +112,7 @@ def _delays(page: Page, result: Explanation) -> None:
         axes.bar(names, [each.median_delay_ms for each in victims], color=RED, label="typical burst")
         axes.plot(names, [each.calm_delay_ms for each in victims], "_", color=INK, label="outside bursts")
         axes.set(xlabel="from the highest priority to the lowest", ylabel="delay in ms")
+        axes.set_xticks(range(0, len(names), len(names) // _LABELLED_IDS + 1))
         axes.tick_params("x", rotation=90, labelsize=6.5)
         axes.margins(x=0.01)
         axes.grid(axis="x", visible=False)
