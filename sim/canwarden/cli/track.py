@@ -1,6 +1,6 @@
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -51,7 +51,9 @@ def command(
     if len(set(outputs)) < len(outputs):
         raise InputError("the tracks, the reliability and the report each need a file of their own")
     refuse_overwriting([output, reliability, report], [readings, sensors])
-    given = {name: value for name, value in {"omega": omega, "beta": beta}.items() if value is not None}
+    given: dict[str, Any] = {
+        name: value for name, value in {"omega": omega, "beta": beta}.items() if value is not None
+    }
     result = track_file(readings, sensors, output, Settings(speed=speed, feedback=feedback, **given), step)
     if reliability:
         _write_reliability(result, reliability)
@@ -63,7 +65,7 @@ def command(
         print_json(_as_json(result))
     else:
         _print(result)
-        print(f"Wrote {' and '.join(str(path) for path in (output, reliability, report) if path)}.")
+        print(f"Wrote {', '.join(str(path) for path in (output, reliability, report) if path)}.")
 
 
 def _write_reliability(result: "Result", path: Path) -> None:

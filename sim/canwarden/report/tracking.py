@@ -40,8 +40,8 @@ def tracking_page(result: Result) -> Page:
 
     page.heading("Sensors")
     page.text(
-        "Reliability is hits / (hits + misses + false alarms), as if the sensor had met as many objects as the "
-        "average one. A sensor is distrusted if that is far below the median, and not by chance."
+        "Reliability is hits / (hits + misses + false alarms), as if the sensor had met as many objects as "
+        "the average one. A sensor is distrusted if that is far below the median, and not by chance."
     )
     with page.figure("The sensors by reliability.") as figure:
         _draw_reliability(figure.subplots(), result)
@@ -77,7 +77,8 @@ def _draw_field(axes: Axes, result: Result) -> None:
     numbers, starts = np.unique(points["track"], return_index=True)
     lines = np.split(np.column_stack([points["x"], points["y"]]), starts)[1:]
     colours = [_TRACK_COLOURS[number % len(_TRACK_COLOURS)] for number in numbers]
-    axes.add_collection(LineCollection(lines, colors=colours, lw=1.1, label="track", rasterized=True))
+    axes.add_collection(LineCollection(lines, colors=colours, lw=1.1, rasterized=True))
+    axes.plot([], [], color=BLUE, label="track")
     ends = np.reshape([line[-1] for line in lines], (-1, 2))
     axes.scatter(ends[:, 0], ends[:, 1], 14, colours, zorder=3)
     if len(lines) <= _NUMBERED_TRACKS:
@@ -94,7 +95,12 @@ def _draw_reliability(axes: Axes, result: Result) -> None:
     reliability, is_distrusted = result.reliability.reliability, result.reliability.distrusted
     groups = [reliability[~is_distrusted], reliability[is_distrusted]]
     axes.hist(
-        groups, 50, (0, reliability.max()), stacked=True, color=[GREY, RED], label=["trusted", "distrusted"]
+        groups,
+        50,
+        range=(0, reliability.max()),
+        stacked=True,
+        color=[GREY, RED],
+        label=["trusted", "distrusted"],
     )
     axes.set(xlabel="reliability", ylabel="sensors")
     legend_above(axes)

@@ -21,7 +21,7 @@ from canwarden.tracking.trust import Counts, Trust
 LOG_OBJECT_DENSITY = math.log(0.01)  # assumed before any reading: one object in a square of ten ranges
 _MIN_IN_RANGE = 0.05  # a stated range is nominal, so a response from beyond it still counts a little
 _MIN_LIKELIHOOD_RATIO = 0.02  # no cone could make a weaker cluster believable
-_MAX_OUTLIER_ODDS = 30.0
+_MAX_OUTLIER_ODDS = 150.0  # real errors have long tails, which must not add up to a second object
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,8 @@ class Appearances:
         """For each, the sensors that responded, and all that were free to."""
         count, watching = len(self.position), self.watching
         responses = np.bincount(self.responding.appearance, self.responding.weight, count)
-        return responses, np.bincount(watching.appearance, watching.weight * ~watching.is_shadowed, count)
+        free = np.bincount(watching.appearance, watching.weight * ~watching.is_shadowed, count)
+        return responses.astype(float), free.astype(float)
 
     def counts(self, batch: Batch, is_true: Mask, trust: Trust) -> Counts:
         """What the batch says of each sensor, once it is known which appearances were objects."""
@@ -79,7 +80,7 @@ class Appearances:
             shadowed_hits=hits.weight[hits.is_shadowed].sum(),
             shadowed_chances=(watches.weight * trust.detection[watches.sensor])[watches.is_shadowed].sum(),
             scatter=np.median(scatters) * len(scatters) if len(scatters) else 0,
-            freedom=len(scatters),
+            appearances=len(scatters),
         )
 
 
@@ -124,7 +125,7 @@ def chance_of_silence(positions: Positions, deviation: Floats, network: Network,
 
 
 def _link(batch: Batch, clusters: Clusters, reading: Indices, network: Network) -> tuple[Links, Links]:
-    """Each cluster's links to all its watchers, and to the sensors of its readings, by chance of being in range."""
+    """Each cluster's links to its watchers and its responders, weighted by the chance of being in range."""
     deviation = np.sqrt(clusters.variance)
     owner, responder = clusters.owner[reading], batch.sensor[reading]
     to_owner = np.abs(clusters.position[owner] - network.position[responder])

@@ -41,7 +41,7 @@ def _guess(snapshots: Sequence[Snapshot], batch: Batch, network: Network, settin
     counts = Counts.without_tracks(batch, len(network))
     stated = batch.radius[batch.radius > 0]
     radius = float(np.median(stated)) if len(stated) else 1.0
-    # The busiest snapshots are the likeliest to hold objects, but strides need neighbours: take the newest.
+    # The newest snapshots, since an object may only just have come.
     sample = network.batch(
         snapshots[-max(3, len(snapshots) * _TRIAL_READINGS // max(len(batch.sensor), 1)) :]
     )
@@ -55,11 +55,11 @@ def _guess(snapshots: Sequence[Snapshot], batch: Batch, network: Network, settin
 
 
 def _first_strides(found: Appearances) -> Floats:
-    """From each sure appearance to the nearest in the next snapshot. The longer ones join different objects."""
+    """From each sure appearance to the nearest in the next snapshot, less the longest, which are jumps."""
     is_sure = found.log_odds > _SURE_LOG_ODDS
     snapshot, position = found.snapshot[is_sure], found.position[is_sure]
     distances: list[float] = []
     for each in np.intersect1d(snapshot, snapshot - 1):
         later = tree(position[snapshot == each + 1])
-        distances.extend(later.query(coordinates(position[snapshot == each]))[0])
+        distances.extend(np.asarray(later.query(coordinates(position[snapshot == each]))[0]))
     return np.sort(distances)[: len(distances) * 2 // 3]

@@ -61,7 +61,7 @@ class Candidates:
         self.vouched: dict[int, int] = {}  # for each reported candidate, the snapshot up to which it stands
 
     def are_settled_before(self, snapshot: int) -> bool:
-        """Whether every earlier point is vouched for or dropped, and each reported track has ended or goes on."""
+        """Whether each earlier point is vouched for or dropped, and each track's next point is too."""
         return bool((self._living["unsettled_from"] >= snapshot + (self._living["peak"] > _REPORT_AT)).all())
 
     def forget_those_ending_before(self, snapshot: int) -> None:
@@ -93,7 +93,7 @@ class Candidates:
         self._start(steps, snapshot)
 
     def _validate(self, tracks: Rows, confidence: Floats, snapshot: int, tick: float) -> Rows:
-        """A track vouches for its points whenever its expectation is at its peak, so a weak tail never counts."""
+        """A track vouches for its points when its expectation is at its peak, so no weak tail counts."""
         expectation = np.minimum(tracks["expectation"] + confidence - self._beta, _MAX_EXPECTATION)
         enough = np.maximum(tracks["peak"] - _PEAK_TOLERANCE, _REPORT_AT)
         is_high = (expectation > enough) & (confidence > self._beta) & (tracks["tick"][:, -1] == tick)

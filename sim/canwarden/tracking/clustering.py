@@ -13,10 +13,10 @@ from canwarden.tracking.network import Batch
 from canwarden.tracking.records import Floats, Indices, Mask, Positions
 
 SOLID_READINGS = 3  # a cluster of so many is taken for an object when its neighbours are judged
-_NEIGHBOUR_DEVIATIONS = 4.0  # two readings of one object are this close 98 times in 100
+_NEIGHBOUR_DEVIATIONS = 3.3  # nearly all of an object's readings are this close to its most central one
 _WIDE_QUANTILE = 0.9  # the vaguest readings do not set the width of the search
 _SHIFTS = 2  # a peak starts so near its mean that more change nothing
-_MAX_PEAK_ODDS = 50.0
+_MAX_PEAK_ODDS = 50.0  # so no cluster claims past 2.8 deviations, where a neighbour's readings may lie
 _MAX_ROUNDS = 12  # and so the objects that can be told apart at one place
 
 

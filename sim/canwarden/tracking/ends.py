@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit
 
-from canwarden.tracking.candidates import STEP, weigh
+from canwarden.tracking.candidates import MAX_UNSETTLED_STEPS, STEP, weigh
 from canwarden.tracking.cone import Pace
 from canwarden.tracking.records import Rows
 from canwarden.tracking.smoothness import CONTEXT_POINTS, log_likelihood
@@ -49,7 +49,8 @@ def _best_next(context: Rows, offered: Rows, pace: Pace) -> tuple[int, float]:
     velocity = (last["position"] - first["position"]) / (last["tick"] - first["tick"] or 1)
     distance = np.abs(offered["position"] - last["position"] - velocity * (offered["tick"] - last["tick"]))
     nearest = np.argsort(distance)[:_TRIED_APPEARANCES]
-    nearest = nearest[distance[nearest] < pace.limit]
+    is_recent = np.abs(offered["tick"][nearest] - last["tick"]) < MAX_UNSETTLED_STEPS
+    nearest = nearest[is_recent & (distance[nearest] < pace.limit)]
     if not len(nearest):
         return 0, -np.inf
     with_each = np.array([log_likelihood(pace, context, offered[[each]]) for each in nearest])

@@ -22,6 +22,7 @@ def tree(positions: Positions) -> KDTree:
 def nearest(positions: Positions, places: Positions, count: int, distance: float) -> tuple[Indices, Indices]:
     """The indices of each place and of the positions nearest to it, up to a count and a distance."""
     _, neighbours = tree(positions).query(coordinates(places), count, distance_upper_bound=distance)
+    neighbours = np.asarray(neighbours)
     place, rank = np.nonzero(neighbours < len(positions))
     return place, neighbours[place, rank]
 

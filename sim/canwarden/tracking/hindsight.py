@@ -4,7 +4,6 @@ A cone looks only forward, so a track may start on a false alarm, break at a tur
 meet. Tracks wait here for some snapshots, in which their ends are redone, breaks joined and swaps undone.
 """
 
-from collections.abc import Iterator
 from itertools import count
 
 import numpy as np
@@ -12,14 +11,14 @@ import numpy as np
 from canwarden.tracking.candidates import BIRTH_DENSITY, MAX_UNSETTLED_STEPS, STEP
 from canwarden.tracking.cone import Pace
 from canwarden.tracking.ends import redo_end
-from canwarden.tracking.geometry import side_by_side, tree
+from canwarden.tracking.meetings import Meeting, filled, meetings
 from canwarden.tracking.pipeline import Settled
-from canwarden.tracking.records import POINT, Indices, Positions, Rows
+from canwarden.tracking.records import POINT, Rows
 from canwarden.tracking.smoothness import CONTEXT_POINTS, log_likelihood
 
-_MEETING_DEVIATIONS = 4.0  # closer than this, two objects' appearances are mixed up
+_HELD_SNAPSHOTS = MAX_UNSETTLED_STEPS + 2  # the far side of any gap is known before the gap is written
 _SWAP_LOG_ODDS = 1.0  # what hindsight must gain to overrule the cone
-_MAX_BREAK_STEPS = 20
+_MAX_BREAK_STEPS = 20  # a longer break would reach back to points that are already written
 _BREAK_LOG_ODDS = -0.7  # for each step in which a joined track would have gone unseen
 _STUB_POINTS = 4  # what is left of a track after a join is dropped, unless it is longer
 
@@ -36,7 +35,7 @@ class Hindsight:
         self._spare = np.zeros(0, STEP)  # the appearances that no track has
         self._times = np.zeros(0)  # of the snapshots that are not written yet
         self._written = self._mended = 0  # in snapshots
-        self._has_start: set[int] = set()
+        self._has_start: set[int] = set()  # the candidates whose start is redone
         self._has_end: set[int] = set()
 
     def add(self, settled: Settled) -> Rows:
@@ -56,7 +55,7 @@ class Hindsight:
             self._join(candidate, ended, settled.pace)
         self._undo_swaps(horizon, settled.pace)
         self._mended = horizon
-        return self._write(known if settled.is_last else known - MAX_UNSETTLED_STEPS - 2, ended)
+        return self._write(known if settled.is_last else known - _HELD_SNAPSHOTS, ended)
 
     def _redo_ends(self, horizon: int, ended: set[int], pace: Pace) -> list[int]:
         """Return the tracks that start, in order of time."""
@@ -99,44 +98,26 @@ class Hindsight:
                 del self._paths[other]
 
     def _undo_swaps(self, horizon: int, pace: Pace) -> None:
-        """Each exchange changes the pasts of later meetings, so those are found anew."""
-        after = (self._mended, -1, -1)
-        while meeting := min(
-            (each for each in self._meetings() if after < each[:3] and each[0] < horizon), default=None
-        ):
-            last, one, other, first, closest = meeting
-            after = meeting[:3]
-            paths = self._paths[one], self._paths[other]
-            pasts = [path[path["snapshot"] < first][-CONTEXT_POINTS:] for path in paths]
-            futures = [path[path["snapshot"] > last][:CONTEXT_POINTS] for path in paths]
-            if min(map(len, pasts + futures)) < 1 or closest <= self._written:
-                continue
-            kept = sum(log_likelihood(pace, *pair) for pair in zip(pasts, futures, strict=True))
-            swapped = sum(log_likelihood(pace, *pair) for pair in zip(pasts, futures[::-1], strict=True))
-            if swapped > kept + _SWAP_LOG_ODDS:
-                self._exchange_pasts(one, other, closest)
+        """In order of time. An exchange renames the pasts of later meetings, so those are found anew."""
+        done = Meeting(self._mended, -1, -1, 0, 0)
+        while True:
+            due = sorted(each for each in meetings(self._paths) if done < each and each.last < horizon)
+            swap = next((each for each in due if self._is_swap(each, pace)), None)
+            if swap is None:
+                return
+            self._exchange_pasts(swap.one, swap.other, swap.closest)
+            done = swap._replace(first=horizon)  # sorts after the same meeting, however that is found again
 
-    def _meetings(self) -> Iterator[tuple[int, int, int, int, int]]:
-        """Each run of snapshots in which two tracks are close: its last, the two, its first and the closest."""
-        if len(self._paths) < 2:
-            return
-        lines = [_filled(path) for path in self._paths.values()]
-        owner = np.repeat(list(self._paths), [len(snapshots) for snapshots, _ in lines])
-        snapshot, position = map(np.concatenate, zip(*lines, strict=True))
-        reach = _MEETING_DEVIATIONS * np.sqrt(
-            2 * np.median([path["variance"].mean() for path in self._paths.values()])
-        )
-        pairs = tree(side_by_side(position, snapshot - snapshot.min(), reach)).query_pairs(
-            reach, output_type="ndarray"
-        )
-        one, other = pairs[np.lexsort((pairs[:, 0], owner[pairs[:, 1]], owner[pairs[:, 0]]))].T
-        distance = np.abs(position[one] - position[other])
-        breaks = np.flatnonzero(
-            (np.diff(snapshot[one]) > 3) | (np.diff(owner[one]) != 0) | (np.diff(owner[other]) != 0)
-        )
-        for run in np.split(np.arange(len(one)), breaks + 1) if len(one) else ():
-            when = snapshot[one[run]]
-            yield when[-1], owner[one[run[0]]], owner[other[run[0]]], when[0], when[np.argmin(distance[run])]
+    def _is_swap(self, meeting: Meeting, pace: Pace) -> bool:
+        """Whether the paths into a meeting fit each other's paths out of it better than their own."""
+        paths = self._paths[meeting.one], self._paths[meeting.other]
+        pasts = [path[path["snapshot"] < meeting.first][-CONTEXT_POINTS:] for path in paths]
+        futures = [path[path["snapshot"] > meeting.last][:CONTEXT_POINTS] for path in paths]
+        if not all(map(len, pasts + futures)) or meeting.closest <= self._written:
+            return False
+        kept = sum(log_likelihood(pace, *pair) for pair in zip(pasts, futures, strict=True))
+        swapped = sum(log_likelihood(pace, *pair) for pair in zip(pasts, futures[::-1], strict=True))
+        return swapped > kept + _SWAP_LOG_ODDS
 
     def _exchange_pasts(self, one: int, other: int, snapshot: int) -> None:
         first, second = self._paths[one], self._paths[other]
@@ -149,7 +130,7 @@ class Hindsight:
     def _write(self, before: int, ended: set[int]) -> Rows:
         before, parts = max(before, self._written), [np.zeros(0, POINT)]
         for candidate, path in sorted(self._paths.items(), key=lambda item: item[1]["snapshot"][0]):
-            snapshot, position = _filled(path)
+            snapshot, position = filled(path)
             confidence = np.zeros(len(snapshot))
             confidence[path["snapshot"] - snapshot[0]] = path["confidence"]
             is_due = (self._written <= snapshot) & (snapshot < before)
@@ -185,9 +166,3 @@ def _link(pace: Pace, past: Rows, future: Rows) -> float:
     unseen = future["snapshot"][0] - past["snapshot"][-1] - 1
     together = log_likelihood(pace, past, future) + _BREAK_LOG_ODDS * float(unseen)
     return together - log_likelihood(pace, past) - log_likelihood(pace, future)
-
-
-def _filled(path: Rows) -> tuple[Indices, Positions]:
-    """Every snapshot from a path's first to its last, with a straight line where it was not seen."""
-    snapshot = np.arange(path["snapshot"][0], path["snapshot"][-1] + 1)
-    return snapshot, np.interp(snapshot, path["snapshot"], path["position"])

@@ -15,7 +15,8 @@ logger = logging.getLogger(__name__)
 _PART_READINGS = 100_000  # 4 MB
 _READINGS_PER_LANDMARK = 5_000  # the times of this sample say where to cut the parts
 _WINDOW_STEPS = 0.9  # a snapshot ends before its first sensor can report again
-_BINS_PER_OCTAVE = 4
+_LULL_STEPS = 0.5  # or where all are silent for so long
+_BINS_PER_OCTAVE = 4  # of the gaps between a sensor's readings: jitter of a tenth stays in one bin
 
 
 class Spool:
@@ -56,16 +57,22 @@ def snapshots(parts: Iterable[Rows], step: float | None) -> Iterator[Snapshot]:
     for part in parts:
         readings = np.concatenate([left, part], dtype=READING)
         times, start = readings["time"].copy(), 0
-        if step is None and (step := infer_step(times, readings["sensor"])):
-            logger.info(
-                f"The sensors do not share their times, so readings are gathered in steps of {step:.3g}."
-            )
-        while (end := np.searchsorted(times, times[start] + _WINDOW_STEPS * step, "right")) < len(times):
+        if step is None:
+            step = infer_step(times, readings["sensor"])
+            if step:
+                logger.info(f"The sensors share no clock, so readings are gathered in steps of {step:.3g}.")
+        while (end := _end_of_snapshot(times, start, step)) < len(times):
             yield _snapshot(readings[start:end])
-            start = int(end)
+            start = end
         left = readings[start:]
     if len(left):
         yield _snapshot(left)
+
+
+def _end_of_snapshot(times: Floats, start: int, step: float) -> int:
+    end = int(np.searchsorted(times, times[start] + _WINDOW_STEPS * step, "right"))
+    lulls = np.flatnonzero(np.diff(times[start:end]) > _LULL_STEPS * step)
+    return start + 1 + int(lulls[0]) if len(lulls) else end
 
 
 def _snapshot(readings: Rows) -> Snapshot:

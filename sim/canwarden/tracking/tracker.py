@@ -27,7 +27,7 @@ class Tracker:
         use(tracker.finish())
 
     Points come as record arrays of `track`, `time`, `x`, `y` and `confidence`. They are final and in order of
-    time, so each comes some snapshots late: only when the tracks of its time are reported or dropped.
+    time, so each comes some 50 to 150 snapshots late, when hindsight can no longer change it.
     """
 
     def __init__(self, sensors: Sensors, settings: Settings | None = None) -> None:
@@ -84,11 +84,11 @@ class Tracker:
 
     @property
     def trust(self) -> Trust | None:
-        """The rates and the noise by which readings are now judged, or None until there has been an object."""
+        """The rates and the noise by which readings are now judged, or None before the first object."""
         return self._pipeline.trust if self._pipeline else None
 
     def _warm_up(self) -> None:
-        """Calibration needs objects. Until one comes, keep only the newest snapshots, where it may be starting."""
+        """Calibration needs an object. Until one comes, keep only the snapshots where it may be starting."""
         calibration, has_tracks = calibrate(self._held, self.network, self.settings)
         if has_tracks:
             self._pipeline = Pipeline(self.network, self.settings, calibration)

@@ -14,10 +14,10 @@ _DETECTION_LIMITS = 0.02, 0.97  # no silence is proof, and no response worthless
 _PRIOR_WATCHES = 8.0  # the network's average counts for so many of a sensor's own chances to respond
 _PRIOR_FALSE_ALARMS = 2.0  # and for so many of its own false alarms
 _MIN_FALSE_RATE = 0.002  # even a flawless sensor's reading may be of another object
-_PRIOR_FREEDOM = 3.0  # the weight of the first guess at the noise: about three appearances
+_PRIOR_APPEARANCES = 3.0  # the weight of the first guess at the noise
 _DEVIATION_LIMITS = 0.01, 1.0  # in ranges: exact readings still need room to cluster
 _HALF_LIFE_SNAPSHOTS = 500  # old counts fade, so that a sensor that fails or is mended is soon judged anew
-_BLUNT = 0.42
+_BLUNT_NOISE = 0.42  # for a reading that is just a disc: a little under its 0.5, to tell neighbours apart
 _DISTRUST_SHARE = 0.6  # of the median reliability
 _DISTRUST_CHANCE = 0.01  # that an ordinary sensor would have a record so bad
 
@@ -33,8 +33,8 @@ class Counts:
     hits: Floats  # readings that belong to a track
     shadowed_hits: float  # the hits of sensors that also reported a nearer object
     shadowed_chances: float  # and how many they would have had without it
-    scatter: float  # the hits' squared errors, in radii
-    freedom: float  # and their degrees of freedom
+    scatter: float  # a sum of estimates of a reading's variance, in squared radii
+    appearances: float  # that gave them
 
     @classmethod
     def none(cls, sensors: int) -> Self:
@@ -84,13 +84,15 @@ class Trust:
 
     def variance(self, batch: Batch) -> Floats:
         """Of each reading, along each axis."""
-        deviation = np.where(batch.is_blunt, _BLUNT, self.noise) * self.radius(batch)
+        deviation = np.where(batch.is_blunt, _BLUNT_NOISE, self.noise) * self.radius(batch)
         return np.clip(deviation, *_DEVIATION_LIMITS) ** 2
 
     def _estimate(self) -> None:
         counts = self._counts
-        scatter = counts.scatter + _PRIOR_FREEDOM * self._first_noise**2
-        self.noise = float(np.sqrt(scatter / (counts.freedom + _PRIOR_FREEDOM)))  # deviations in a radius
+        scatter = counts.scatter + _PRIOR_APPEARANCES * self._first_noise**2
+        self.noise = float(
+            np.sqrt(scatter / (counts.appearances + _PRIOR_APPEARANCES))
+        )  # deviations in a radius
         through_shadow = (counts.shadowed_hits + _PRIOR_WATCHES / 2) / (
             counts.shadowed_chances + _PRIOR_WATCHES
         )

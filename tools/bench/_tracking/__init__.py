@@ -1,0 +1,1 @@
+"""The simulation, scores and baselines of tools/bench/tracking.py."""
