@@ -55,6 +55,14 @@ def test_a_value_going_missing_can_be_the_cause(tmp_path):
     assert result.rules[0].followed == 14
 
 
+def test_rows_without_a_time_or_a_name_are_counted(cli, tmp_path):
+    (tmp_path / "states.csv").write_text("time,name,value\n1,a,2\nNaN,b,3\n2,,3\n3,a,4\n")
+    (tmp_path / "bursts.csv").write_text("2.5\n")
+    outcome = cli("bursts", "--states", tmp_path / "states.csv", "--bursts", tmp_path / "bursts.csv")
+    assert "2 row(s) with no time or name left out, first at line 3" in outcome.err
+    assert outcome.out.startswith("1 burst: too few")
+
+
 def test_a_table_in_which_nothing_changes(tmp_path):
     (tmp_path / "states.csv").write_text("time,name,value\n0,door,shut\n450,door,shut\n")
     result = explain_bursts(states=tmp_path / "states.csv", bursts=ONSETS_S)
@@ -76,7 +84,7 @@ def test_a_table_beside_a_log(plant, onsets_s, tmp_path):
         ("time,name,value\n", "no rows"),
         ("time,name\n1,a\n", "no column 'value'"),
         ("time,name,value\n1,a,2\nsoon,a,3\n", "line 3: time is 'soon'"),
-        ("time,name,value\n1,a,2\n2,,3\n", "line 3: name is empty"),
+        ("time,name,value\n,a,2\n2,,3\n", "no rows with a time and a name"),
         ("time,name,value\n1700000000000,a,2\n", "line 2: .* time_ms"),
         ("time,name,value\n2024-05-31 10:00:00,a,2\n31/05/2024,a,3\n", "line 3: .* not a date"),
     ],

@@ -40,7 +40,7 @@ def find_leads(timeline: Timeline, training: Timeline) -> list[Lead]:
     Only the triggers and variables, and never the p-values, may go into a model that is scored on the rest.
     """
     leads: list[Lead] = []
-    anchors = training.anchors
+    anchors: Indices = training.anchors
     unexplained = np.ones(len(timeline), np.bool_)
     while len(leads) < MAX_RULES and len(anchors) >= MIN_BURSTS_PER_RULE:
         findings = search(training, anchors)
@@ -60,7 +60,7 @@ def explain(timeline: Timeline, leads: list[Lead]) -> tuple[list[Rule], list[Cau
     rules: list[Rule] = []
     causes: dict[str, Cause] = {}
     lookalikes: list[Trigger] = []
-    anchors = timeline.anchors
+    anchors: Indices = timeline.anchors
     for lead in leads:
         if not lead.confirmed or len(anchors) < MIN_BURSTS_PER_RULE:
             break

@@ -18,6 +18,7 @@ from canwarden.files import StrPath
 
 UNIT = f"(?:in)?(?:{'|'.join(UNIT_WORDS.values())})?"
 TIME = "time|timestamp|t|ts|date|datetime"
+MISSING = {"", "-", "nan", "nat", "na", "n/a", "#n/a", "<na>", "null", "(null)", "none", "nil", "\\n"}
 _MAX_TIME_S = 1e11  # the year 5138: a larger time is in a smaller unit
 _HEAD_BYTES = 1 << 16
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
@@ -62,7 +63,7 @@ def _unit(column: str) -> str:
 def _dates_us(table: Columns, column: str, texts: list[str], optional: bool) -> NDArray[np.float64]:
     seconds = np.full(len(texts), np.nan)
     for code, text in enumerate(texts):
-        if text or not optional:
+        if not optional or text.casefold() not in MISSING:
             try:
                 moment = datetime.fromisoformat(text)
             except ValueError:
@@ -71,4 +72,4 @@ def _dates_us(table: Columns, column: str, texts: list[str], optional: bool) -> 
                     row, f"{column} is {text!r}, not a date like 2024-05-31 14:02:07.25"
                 ) from None
             seconds[code] = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    return np.rint(seconds * US_PER_S)
+    return np.asarray(np.rint(seconds * US_PER_S))

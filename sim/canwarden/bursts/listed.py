@@ -110,8 +110,8 @@ def _read_table(path: StrPath) -> Table:
     head = head_lines(path)
     first = next((line.strip() for line in head if line.strip()), "")
     if bare := re.fullmatch(r"\d+(?:\.\d*)?(?:([,;\t ]) *\d+\.\d*)?", first):  # times with no header
-        header = Header(0, bare[1] or ";", ["start", "end"])
-        return parse_rows(str(path), header, iter(read_text(path).splitlines()), 1)
+        implied = Header(0, bare[1] or ";", ["start", "end"])
+        return parse_rows(str(path), implied, iter(read_text(path).splitlines()), 1)
     header = find_header(head, lambda names: bool(column_named(names, *_START)))
     return read_table(path, [column_named(header.names if header else [], *_START) or "start"])
 

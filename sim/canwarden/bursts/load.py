@@ -48,7 +48,7 @@ class Wire:
 def measure(capture: Capture, bitrate: int, threshold: float | None = None) -> Wire:
     """The load over time and, unless it is given, the threshold that suits this bus."""
     t_us = capture.t_us
-    busy_us = frame_bits(capture) * (US_PER_S / bitrate)
+    busy_us = frame_bits(capture).astype(np.float64) * (US_PER_S / bitrate)
     total_us = np.concatenate([[0], np.cumsum(busy_us)])
     load = (total_us[1:] - total_us[t_us.searchsorted(t_us - WINDOW_US, "right")]) / WINDOW_US
 

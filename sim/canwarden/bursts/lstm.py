@@ -23,7 +23,7 @@ _TIME_FLOOR_S = 0.2  # times enter as logarithms, which begin here
 _PREDICTED_AT_ONCE = 1 << 13
 
 
-class Network(torch.nn.Module):
+class Network(torch.nn.Module):  # type: ignore[misc]
     def __init__(self, inputs: int) -> None:
         super().__init__()
         self.wide = torch.nn.Linear(inputs, WIDTH)

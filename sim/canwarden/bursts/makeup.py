@@ -36,7 +36,7 @@ def describe_bursts(wire: Wire, spans: Spans) -> tuple[list[Burst], list[Waits]]
     calm = ~inside(spans, capture.t_us)
     calm_us = max(1, int(np.minimum(np.diff(capture.t_us), _SILENCE_US)[calm[1:]].sum()))
     by_id = capture.rows_by_id()
-    rates = {can_id: np.count_nonzero(calm[rows]) / calm_us for can_id, rows in by_id.items()}
+    rates = {can_id: int(calm[rows].sum()) / calm_us for can_id, rows in by_id.items()}
     senders = [_senders(wire, start, end, rates) for start, end in spans.tolist()]
 
     waits = []

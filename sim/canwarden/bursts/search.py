@@ -164,7 +164,7 @@ class _Search:
         spent = closes.copy()
         spent[hits[foretold]] = self.anchors[foretold] + 1
         shares = (np.array([closes, spent]) - starts - trigger.first).clip(0).sum(axis=1) / self.samples
-        whole, cut_short = log_ratio(np.count_nonzero(foretold), shares, len(self.anchors)).tolist()
+        whole, cut_short = log_ratio(int(foretold.sum()), shares, len(self.anchors)).tolist()
         gain = cut_short - whole
 
         # Timing that is steadier than the samples can show tells a cause from its near copies.

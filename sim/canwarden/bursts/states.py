@@ -1,6 +1,7 @@
 """A table of state changes: a row for each time, name and value, in any order."""
 
 import hashlib
+import logging
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,12 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from canwarden.bursts.columns import TIME, UNIT, column_named, head_lines, times_us
+from canwarden.bursts.columns import MISSING, TIME, UNIT, column_named, head_lines, times_us
 from canwarden.bursts.timeline import FIRST_TEXT_CODE, Clock, Variable
 from canwarden.capture.tables import find_header
 from canwarden.errors import InputError
 from canwarden.files import StrPath
 from canwarden.progress import progress
+
+logger = logging.getLogger(__name__)
 
 MAX_NAMES = 50_000  # a car has a few thousand signals; more suggests that the columns are mixed up
 _COLUMNS = {
@@ -21,7 +24,6 @@ _COLUMNS = {
     "name": "(?:signal|variable|parameter)(?:name)?|name|state(?:name)?|key",
     "value": "(?:new|signal|state)?value|val",
 }
-_MISSING = {"", "-", "nan", "na", "n/a", "#n/a", "<na>", "null", "(null)", "none", "nil", "\\n"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +39,7 @@ class States:
 
     def variables(self, clock: Clock) -> Iterator[Variable]:
         order = np.argsort(self.owners, kind="stable")
-        groups = np.split(order, np.bincount(self.owners).cumsum()[:-1])
+        groups = np.split(order, np.bincount(self.owners, minlength=len(self.names)).cumsum()[:-1])
         for name, rows in sorted(zip(self.names, groups, strict=True), key=lambda pair: pair[0]):
             changes, values, early = clock.changes(self.t_us[rows], self.values[rows])
             labels = {
@@ -53,21 +55,27 @@ def read_states(path: StrPath) -> States:
     time, name, value = _column_names(path)
     numbers: dict[str, int] = {}
     labels: dict[float, str] = {}
+    left_out: list[int] = []
     times, owners, values = [], [], []
     with progress(f"Reading {path}"):
         for batch in read_batches(path, [time, name, value]):
             names, codes = batch.codes(name)
-            if "" in names:
-                raise batch.error(int(np.argmax(codes == names.index(""))), f"{name} is empty")
+            t_us = times_us(batch, time, optional=True)
+            kept = ~np.isnan(t_us) & np.array([bool(each) for each in names])[codes]
+            left_out += np.asarray(batch.lines)[~kept].tolist()
             places = [numbers.setdefault(each, len(numbers)) for each in names]
             if len(numbers) > MAX_NAMES:
                 raise InputError(f"{path}: has over {MAX_NAMES:,} different texts under {name!r}")
-            owners.append(np.array(places, np.uint16)[codes])
-            times.append(times_us(batch, time).astype(np.int64))
+            owners.append(np.array(places, np.uint16)[codes[kept]])
+            times.append(t_us[kept].astype(np.int64))
             texts, codes = batch.codes(value)
-            values.append(np.array([_value(text, labels) for text in texts])[codes])
-    if not times:
-        raise InputError(f"{path}: has no rows under its header")
+            values.append(np.array([_value(text, labels) for text in texts])[codes[kept]])
+    if not sum(map(len, times)):
+        raise InputError(f"{path}: has no rows with a time and a name")
+    if left_out:
+        logger.warning(
+            f"{path}: {len(left_out)} row(s) with no time or name left out, first at line {left_out[0]}"
+        )
     t_us = np.concatenate(times)
     order = np.argsort(t_us, kind="stable")
     columns = t_us[order], np.concatenate(owners)[order], np.concatenate(values)[order]
@@ -89,7 +97,7 @@ def _value(text: str, labels: dict[float, str]) -> float:
         number = float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
     except ValueError:
         key = text.casefold()
-        if key in _MISSING:
+        if key in MISSING:
             return math.nan
         # A code that follows from the text is the same in every table, with no list to share among workers.
         code = FIRST_TEXT_CODE - int.from_bytes(hashlib.blake2b(key.encode(), digest_size=6).digest())

@@ -3,9 +3,10 @@
 There are no samples in a burst or a long silence, so a time that is counted in samples leaves those out.
 """
 
+import dataclasses
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
@@ -33,7 +34,7 @@ class Variable:
     values: NDArray[np.float64]  # may repeat, where a value changed and came back between two samples
     early: NDArray[np.float16]  # how long before its sample each change came, in steps
     kind: Literal["state", "rate"] = "state"
-    labels: dict[float, str] = field(default_factory=dict)  # the categories' texts, by code
+    labels: Mapping[float, str] = dataclasses.field(default_factory=dict)  # the categories' texts, by code
 
     @property
     def name(self) -> str:
@@ -117,7 +118,7 @@ def make_clock(name: str, t_us: NDArray[np.int64], spans: Spans, horizon_s: floa
     if np.diff(awake).sum() > MAX_SAMPLES * step_us:
         raise InputError(f"{name}: makes over {MAX_SAMPLES:,} samples; check its times, or raise --horizon")
     times_us = np.concatenate([np.arange(start, end, step_us) for start, end in awake])
-    guarded = merged(spans - [min(GUARD_US, step_us), 0])
+    guarded = merged(spans - np.array([min(GUARD_US, step_us), 0], np.int64))
     return Clock(times_us[~inside(guarded, times_us)], step_us, spans)
 
 
