@@ -41,11 +41,15 @@ _STOP_WORDS = frozenset(_STOP_TEXT.split())
 
 def split_words(text: str) -> list[str]:
     """The words of a text in lower case. 0xD0, 0D0h and 0D0 are one word; BrakeLight adds its parts."""
+    return list(chain.from_iterable(map(_words_between_blanks, text.split())))
+
+
+@lru_cache(maxsize=1 << 17)  # most of a text has been seen before
+def _words_between_blanks(text: str) -> tuple[str, ...]:
     plain = unicodedata.normalize("NFKC", text).replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
-    return list(chain.from_iterable(map(_spellings, _TOKEN.findall(plain))))
+    return tuple(chain.from_iterable(map(_spellings, _TOKEN.findall(plain))))
 
 
-@lru_cache(maxsize=1 << 17)
 def _spellings(token: str) -> tuple[str, ...]:
     word = token.casefold().removesuffix("'s").replace("/", "")
     if number := _HEX_NUMBER.fullmatch(word):
