@@ -29,13 +29,6 @@ typedef struct {
     bool is_signed;
 } cw_field;
 
-/* A number that cannot move far between two frames. */
-typedef struct {
-    cw_field field;
-    uint32_t step_limit : 31;
-    uint32_t wraps : 1; /* it counts on from its top to its bottom */
-} cw_signal;
-
 CW_INLINE uint32_t cw_distance(int32_t difference) {
     return (difference < 0) ? (0U - (uint32_t)difference) : (uint32_t)difference;
 }
@@ -60,18 +53,17 @@ CW_INLINE int32_t cw_read(uint64_t payload, cw_field field) {
     return field.is_signed ? cw_sign_extend(bits, field.width) : (int32_t)(bits & ((1U << field.width) - 1U));
 }
 
-/* How far a signal went from one value to another. */
-CW_INLINE int32_t cw_travel(cw_signal signal, int32_t from, int32_t to) {
-    return signal.wraps ? cw_sign_extend((uint32_t)(to - from), signal.field.width) : (to - from);
+/* The same for a field that is only known at run time. */
+CW_RARE int32_t cw_read_any(uint64_t payload, const cw_field *field) {
+    return cw_read(payload, *field);
 }
 
 CW_INLINE bool cw_beyond(int32_t difference, uint32_t limit) {
     return ((uint32_t)difference + limit) > (2U * limit);
 }
 
-CW_INLINE bool cw_jumped(uint64_t before, uint64_t now, cw_signal signal) {
-    const int32_t step = cw_travel(signal, cw_read(before, signal.field), cw_read(now, signal.field));
-    return cw_beyond(step, signal.step_limit);
+CW_INLINE bool cw_jumped(uint64_t before, uint64_t now, cw_field field, uint32_t step_limit) {
+    return cw_beyond(cw_read(now, field) - cw_read(before, field), step_limit);
 }
 
 CW_INLINE bool cw_changed(uint64_t before, uint64_t now, uint64_t bits) {

@@ -3,7 +3,8 @@
 #include "cw_features.h"
 #include "cw_judge.h"
 
-#define CW_GRACE_US 1000000U /* ECUs that have just woken send start-up values */
+#define CW_GRACE_US 1000000U                     /* ECUs that have just woken send start-up values */
+#define CW_BUS_PAUSE_US (CW_BUS_SILENCE_US / 5U) /* a logger may have lost any ID's frame in such a gap */
 #define CW_STUDIES_EVERY_FRAME ((CW_SCORER == CW_SCORER_MODEL) || CW_READS(CW_FEATURE_WINDOW_COUNT))
 #define CW_SWEEP_US (CW_ROUND_US / (CW_ID_COUNT + 1U))
 
@@ -32,13 +33,19 @@ CW_INLINE bool cw_is_baseline(const cw_bus *bus) {
     return (CW_SCORER == CW_SCORER_TIMING) || (bus->mode == CW_MODE_TIMING);
 }
 
-/* Notice start-up, a silent bus, and the end of the grace that follows either. */
+/* Notice start-up, a pause or a silence of the bus, and the end of the grace that follows waking. */
 CW_RARE void cw_wake(cw_bus *bus, uint32_t now_us) {
-    if ((bus->started == 0U) || ((now_us - bus->last_us) > CW_BUS_SILENCE_US)) {
+    const uint32_t gap_us = (bus->started != 0U) ? (now_us - bus->last_us) : UINT32_MAX;
+    if (gap_us > CW_BUS_PAUSE_US) {
+        bus->resumed_us = now_us;
+    }
+    if (gap_us > CW_BUS_SILENCE_US) {
         bus->woke_us = now_us;
+        bus->settled = 0U;
+        cw_forget_stirs(bus, now_us);
     }
     bus->started = 1U;
-    bus->settled = (now_us - bus->woke_us) > CW_GRACE_US;
+    bus->settled |= (uint8_t)((now_us - bus->woke_us) > CW_GRACE_US);
 }
 
 CW_INLINE bool cw_asks_scorer(const cw_bus *bus, const cw_findings *findings) {
@@ -54,7 +61,7 @@ CW_INLINE uint32_t cw_decide(const cw_bus *bus, const cw_findings *findings) {
 }
 
 /* Write the verdict, and add any flag to the evidence against the ID. */
-CW_INLINE void cw_pronounce(const cw_bus *bus, cw_suspicion *suspicion, uint32_t period_us,
+CW_INLINE void cw_pronounce(cw_bus *bus, cw_suspicion *suspicion, uint32_t period_us,
                             const cw_findings *findings, const cw_frame *frame, cw_verdict *verdict) {
     const uint8_t reason = (findings->reason != CW_REASON_NONE) ? findings->reason : CW_REASON_PATTERN;
     verdict->score = (uint8_t)cw_decide(bus, findings);
@@ -62,8 +69,12 @@ CW_INLINE void cw_pronounce(const cw_bus *bus, cw_suspicion *suspicion, uint32_t
     verdict->reason = (verdict->flag != 0U) ? reason : CW_REASON_NONE;
     verdict->convict_previous = findings->convict;
     const uint8_t charge = (verdict->flag != 0U) ? reason : findings->convict;
-    if ((charge != CW_REASON_NONE) && (bus->settled != 0U)) {
-        verdict->alarm = (uint8_t)cw_accuse(suspicion, charge, period_us, frame->time_us);
+    if (charge != CW_REASON_NONE) {
+        verdict->alarm =
+            (uint8_t)cw_accuse(suspicion, cw_weight(bus, charge, period_us), period_us, frame->time_us);
+        if (verdict->alarm == CW_ALARM_RAISED) {
+            bus->raised_us = frame->time_us;
+        }
         if (verdict->alarm != CW_ALARM_NONE) {
             verdict->alarm_reason = charge;
             verdict->alarm_check = (verdict->flag != 0U) ? findings->check : 0U;
@@ -74,7 +85,7 @@ CW_INLINE void cw_pronounce(const cw_bus *bus, cw_suspicion *suspicion, uint32_t
 
 CW_RARE void cw_step_stranger(cw_bus *bus, const cw_frame *frame, cw_verdict *verdict) {
     const cw_findings findings = {.reason = CW_REASON_UNKNOWN_ID};
-    cw_suspicion *const suspicion = &bus->strangers[(frame->id * CW_STRANGER_HASH) >> 29];
+    cw_suspicion *const suspicion = &bus->strangers[(frame->id * CW_MIXER) >> 29];
     if (cw_asks_scorer(bus, &findings)) {
         cw_describe_stranger(bus);
     }
@@ -100,7 +111,7 @@ CW_RARE void cw_step_closely(cw_detector *detector, uint32_t index, uint32_t tri
             cw_object(&findings, CW_REASON_LENGTH, 0U);
         } else if (frame->remote == 0U) {
             findings.tripped = tripped;
-            cw_judge(bus, profile, track, &findings);
+            cw_judge(detector, profile, track, &findings);
         } else {
             /* a remote request has no payload, and is not part of the sender's rhythm */
         }
@@ -116,18 +127,19 @@ CW_RARE void cw_step_closely(cw_detector *detector, uint32_t index, uint32_t tri
 CW_INLINE bool cw_step_plainly(const cw_profile *profile, cw_track *track, const cw_frame *frame) {
     const int32_t error_us = (int32_t)(frame->time_us - track->slot_us - cw_period(profile, track));
     if (cw_beyond(error_us, profile->jitter_us) || (profile->flood_limit != 0U) || (frame->remote != 0U) ||
-        !cw_has_known_length(profile, frame) || (track->claim == CW_CLAIM_NONE) || (track->latched != 0U)) {
+        !cw_has_known_length(profile, frame) || (track->claim == CW_CLAIM_NONE) || (track->latched != 0U) ||
+        (track->inquiring != 0U) || cw_is_guards_turn(profile, track->last_us, frame->time_us)) {
         return false;
     }
     if (CW_ADAPT) {
         cw_adapt(track, error_us);
     }
     cw_claim_on_beat(track, error_us, frame->time_us);
+    track->earlier = track->payload;
     track->payload = cw_payload(frame);
     track->last_us = frame->time_us;
     track->owed = 0U;
-    track->skipped = 0U;
-    track->doubted = 0U;
+    track->oddness = CW_ODD_NOT;
     track->closed = 0U;
     return true;
 }
@@ -135,7 +147,7 @@ CW_INLINE bool cw_step_plainly(const cw_profile *profile, cw_track *track, const
 void cw_step(cw_detector *detector, const cw_frame *frame, cw_verdict *verdict) {
     cw_bus *const bus = &detector->bus;
     *verdict = (cw_verdict){0};
-    if (CW_UNLIKELY((bus->settled == 0U) || ((frame->time_us - bus->last_us) > CW_BUS_SILENCE_US))) {
+    if (CW_UNLIKELY((bus->settled == 0U) || ((frame->time_us - bus->last_us) > CW_BUS_PAUSE_US))) {
         cw_wake(bus, frame->time_us);
     }
     bus->last_us = frame->time_us;
@@ -149,7 +161,7 @@ void cw_step(cw_detector *detector, const cw_frame *frame, cw_verdict *verdict) 
     } else if (cw_is_baseline(bus)) {
         cw_step_closely(detector, index, 0U, frame, verdict);
     } else {
-        const uint32_t tripped = profile->checks(detector, &track->payload, cw_payload(frame));
+        const uint32_t tripped = profile->checks(track->payload, cw_payload(frame));
         if (CW_UNLIKELY(CW_STUDIES_EVERY_FRAME || (tripped != 0U) ||
                         !cw_step_plainly(profile, track, frame))) {
             cw_step_closely(detector, index, tripped, frame, verdict);

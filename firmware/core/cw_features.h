@@ -8,7 +8,7 @@ typedef enum {
     CW_FEATURE_ID_INDEX,      /* in the model's table; 255 for an unknown ID */
     CW_FEATURE_GAP_DEVIATION, /* 128 + the gap less the period, in 128ths of the period */
     CW_FEATURE_WINDOW_COUNT,  /* frames of this ID in the last 66 to 131 ms */
-    CW_FEATURE_CHANGED_BYTES, /* against the last trusted payload */
+    CW_FEATURE_CHANGED_BYTES, /* against the ID's payload before */
     CW_FEATURE_BIT_FLIPS,
     CW_FEATURE_PHASE_ERROR, /* 128 + the distance from the nearest slot, in 16ths of the ID's jitter */
     CW_FEATURE_SLOTS,       /* since the last claimed one */
@@ -57,7 +57,7 @@ CW_INLINE void cw_describe(cw_bus *bus, uint32_t index, const cw_findings *findi
     cw_set_feature(bus, CW_FEATURE_GAP_DEVIATION, (gap_us * 128U) / profile->period_us);
     cw_set_feature(bus, CW_FEATURE_WINDOW_COUNT, findings->count);
     cw_set_feature(bus, CW_FEATURE_CHANGED_BYTES, cw_count_bytes(low) + cw_count_bytes(high));
-    cw_set_feature(bus, CW_FEATURE_BIT_FLIPS, cw_count_bits(low) + cw_count_bits(high));
+    cw_set_feature(bus, CW_FEATURE_BIT_FLIPS, cw_count_flips(findings->before ^ findings->now));
     cw_set_feature(bus, CW_FEATURE_PHASE_ERROR, (phase < 0) ? 0U : (uint32_t)phase);
     cw_set_feature(bus, CW_FEATURE_SLOTS, findings->beat.slots);
     cw_set_feature(bus, CW_FEATURE_EXTRA, (reason == CW_REASON_EARLY) || (reason == CW_REASON_FLOOD));

@@ -4,18 +4,21 @@
 
 #include "cw_rhythm.h"
 
+#define CW_MIXER 0x9E3779B1U /* multiplying by it spreads any word over the top bits */
+
 typedef struct {
-    uint64_t before; /* the trusted payload that the frame was compared with */
+    uint64_t before; /* the payload that the frame was compared with */
     uint64_t now;
     uint32_t now_us;
     uint32_t gap_us;  /* since the ID's last frame */
     cw_beat beat;     /* event-driven IDs have no error */
     uint32_t count;   /* frames in the sliding window */
     uint32_t tripped; /* CW_TRIP bits that still stand after a closer look */
-    uint32_t excess;  /* the largest step of a tripped signal, in sixteenths of its limit */
+    uint32_t excess;  /* the step of the first tripped signal, in sixteenths of its limit */
     uint8_t reason;   /* the cw_reason of the first rule that the frame breaks */
     uint8_t check;    /* which check of that kind */
     uint8_t convict;  /* the cw_reason against the ID's previous frame */
+    bool jumped;      /* nothing in training excuses that step */
     bool doubtful;    /* it breaks no rule, but is early or has an odd payload */
 } cw_findings;
 
@@ -34,6 +37,10 @@ CW_INLINE uint32_t cw_count_bits(uint32_t word) {
     const uint32_t pairs = word - ((word >> 1) & 0x55555555U);
     const uint32_t nibbles = (pairs & 0x33333333U) + ((pairs >> 2) & 0x33333333U);
     return (((nibbles + (nibbles >> 4)) & 0x0F0F0F0FU) * 0x01010101U) >> 24;
+}
+
+CW_INLINE uint32_t cw_count_flips(uint64_t changed) {
+    return cw_count_bits((uint32_t)changed) + cw_count_bits((uint32_t)(changed >> 32));
 }
 
 /* The index of the lowest set bit. */

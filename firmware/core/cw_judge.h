@@ -2,52 +2,10 @@
 #ifndef CW_JUDGE_H
 #define CW_JUDGE_H
 
-#include "cw_signals.h"
+#include "cw_contest.h"
+#include "cw_guards.h"
 
-/* Make this frame's payload the one that the next is compared with. */
-CW_INLINE void cw_trust(const cw_bus *bus, const cw_profile *profile, cw_track *track,
-                        cw_findings *findings) {
-    if (bus->settled != 0U) {
-        cw_follow_latch(profile, track, findings);
-    } else {
-        track->latched = 0U;
-    }
-    track->payload = findings->now;
-    track->skipped = 0U;
-}
-
-/* Two frames in one slot: one of them is extra. Returns whether the newcomer is the genuine one. */
-CW_INLINE bool cw_wins_slot(const cw_track *track, const cw_findings *findings) {
-    const bool odd = findings->tripped != 0U;
-    const bool closer = cw_distance(findings->beat.error_us) < track->miss_us;
-    if (track->skipped != 0U) {
-        /* both were compared with the same trusted payload */
-        return (odd == (track->doubted != 0U)) ? closer : !odd;
-    }
-    if (odd) {
-        return track->doubted != 0U; /* it differs from the holder, so it undoes whatever that did */
-    }
-    /* An injector that answers each genuine frame is often nearer the slot, but always second. */
-    return closer && ((track->claim != CW_CLAIM_ON_BEAT) || (track->suspicion.alarming == 0U));
-}
-
-CW_INLINE bool cw_contest_slot(cw_track *track, cw_findings *findings) {
-    track->haste = 0U;
-    if (!cw_wins_slot(track, findings)) {
-        cw_object(findings, CW_REASON_EARLY, 0U);
-        return false;
-    }
-    findings->convict = (track->closed != 0U) ? CW_REASON_NONE : CW_REASON_EARLY;
-    if (track->skipped == 0U) {
-        findings->tripped = 0U; /* they were raised against the loser's payload */
-    }
-    track->miss_us = cw_distance(findings->beat.error_us);
-    track->claim = CW_CLAIM_ON_BEAT;
-    return true;
-}
-
-/* Take a free slot. Returns false for a lone early frame: the genuine one may be yet to come. */
-CW_INLINE bool cw_claim_slot(const cw_profile *profile, cw_track *track, cw_findings *findings) {
+CW_INLINE void cw_claim_slot(const cw_profile *profile, cw_track *track, cw_findings *findings) {
     const cw_beat beat = findings->beat;
     track->owed = (uint8_t)cw_min(beat.slots - 1U, CW_MAX_OWED);
     if (CW_ADAPT && (beat.slots == 1U)) {
@@ -55,7 +13,7 @@ CW_INLINE bool cw_claim_slot(const cw_profile *profile, cw_track *track, cw_find
     }
     if (!cw_beyond(beat.error_us, profile->jitter_us)) {
         cw_claim_on_beat(track, beat.error_us, findings->now_us);
-        return true;
+        return;
     }
     const uint32_t period_us = cw_period(profile, track);
     const bool hasty = findings->gap_us < (period_us - (period_us / 4U));
@@ -64,31 +22,72 @@ CW_INLINE bool cw_claim_slot(const cw_profile *profile, cw_track *track, cw_find
         cw_object(findings, CW_REASON_EARLY, 0U);
     }
     cw_claim_off_beat(track, beat.error_us, findings->now_us);
-    return (track->claim != CW_CLAIM_EARLY) || (beat.slots > 1U);
 }
 
-/* Returns whether the frame's timing lets it be trusted. */
-CW_INLINE bool cw_judge_timing(const cw_profile *profile, cw_track *track, cw_findings *findings) {
+/* The timing of a frame that has no rival. */
+CW_INLINE void cw_judge_timing(const cw_profile *profile, cw_track *track, cw_findings *findings) {
     if (profile->flood_limit != 0U) {
         track->claim = CW_CLAIM_ON_BEAT;
         track->slot_us = findings->now_us;
         if (findings->count > profile->flood_limit) {
             cw_object(findings, CW_REASON_FLOOD, 0U);
         }
-        return true;
-    }
-    if (findings->beat.slots != 0U) {
-        return cw_claim_slot(profile, track, findings);
-    }
-    if (track->owed != 0U) {
-        track->owed--;
+    } else if (findings->beat.slots != 0U) {
+        cw_claim_slot(profile, track, findings);
+    } else { /* it came on credit, and there is no telling which of the two was on time */
+        track->miss_us = profile->period_us;
         findings->tripped &= ~(1U << CW_TRIP_COUNTER);
-        return true;
     }
-    return cw_contest_slot(track, findings);
 }
 
-CW_INLINE void cw_judge(const cw_bus *bus, const cw_profile *profile, cw_track *track,
+/* A holder that was off the beat and odd may have slipped into an empty slot. */
+CW_INLINE bool cw_may_undo(const cw_bus *bus, const cw_profile *profile, const cw_track *track,
+                           const cw_findings *findings) {
+    return (track->oddness != CW_ODD_NOT) && (track->closed == 0U) && cw_holder_strayed(profile, track) &&
+           cw_differs_in_content(findings->tripped) && (findings->beat.slots <= 2U) && (bus->settled != 0U);
+}
+
+/* Hold the frame against the payload before the holder's: a rival must be judged as the holder was, and a
+ * frame that goes back to that payload convicts the holder. */
+CW_INLINE void cw_look_back(const cw_profile *profile, cw_track *track, cw_findings *findings, bool rival) {
+    const uint32_t tripped = profile->checks(track->earlier, findings->now);
+    if (rival) {
+        findings->before = track->earlier;
+        findings->tripped = tripped;
+    } else if (!cw_differs_in_content(tripped)) {
+        findings->before = track->earlier;
+        findings->tripped = 0U;
+        findings->convict = CW_REASON_JUMP;
+        track->latched = 0U;
+    } else {
+        /* the payload has moved on */
+    }
+}
+
+CW_INLINE void cw_judge_payload(cw_detector *detector, const cw_profile *profile, cw_track *track,
+                                cw_findings *findings) {
+    cw_bus *const bus = &detector->bus;
+    track->earlier = findings->before;
+    track->payload = findings->now;
+    if (findings->beat.slots != CW_MAX_SLOTS) {
+        cw_notice_stir(bus, profile, track, findings->before ^ findings->now);
+    }
+    cw_follow_latch(bus, profile, track, findings);
+    /* A counter that loses its step when the vehicle changes state is left alone until it finds it again. */
+    const bool was_excused = (track->oddness >= CW_ODD_COUNT) && (track->closed == 0U);
+    if (cw_tripped(findings, CW_TRIP_COUNTER) && !was_excused && !cw_is_excused(bus, track)) {
+        cw_object(findings, CW_REASON_COUNTER, 0U);
+    }
+    cw_run_guard(detector, profile, track, findings);
+    if (cw_latch_objects(track, findings->now_us)) {
+        cw_object(findings, CW_REASON_JUMP, track->latched - 1U);
+    }
+    track->oddness = (uint8_t)cw_oddness_of(findings);
+    const bool odd = (findings->tripped != 0U) || (track->miss_us > profile->jitter_us);
+    findings->doubtful = odd && (findings->reason == CW_REASON_NONE);
+}
+
+CW_INLINE void cw_judge(cw_detector *detector, const cw_profile *profile, cw_track *track,
                         cw_findings *findings) {
     if (cw_tripped(findings, CW_TRIP_CHECKSUM)) {
         findings->tripped = 0U; /* the rest of the payload means nothing */
@@ -96,21 +95,18 @@ CW_INLINE void cw_judge(const cw_bus *bus, const cw_profile *profile, cw_track *
         return;
     }
     findings->beat = cw_nearest_slot(track, cw_period(profile, track), findings->now_us);
-    const uint32_t span = cw_min(findings->beat.slots + track->skipped, CW_MAX_SLOTS);
-    cw_allow_for_span(profile, findings, span);
-    const bool trusted = cw_judge_timing(profile, track, findings);
-    if (trusted) {
-        if (cw_tripped(findings, CW_TRIP_COUNTER)) {
-            cw_object(findings, CW_REASON_COUNTER, 0U);
-        }
-        cw_trust(bus, profile, track, findings);
-    } else if (findings->beat.slots != 0U) {
-        track->skipped = (uint8_t)span;
-    } else {
-        return; /* it lost the slot, whose holder stays */
+    const bool rival = (findings->beat.slots == 0U) && (profile->flood_limit == 0U) &&
+                       !cw_use_credit(profile, track, findings);
+    if (rival || cw_may_undo(&detector->bus, profile, track, findings)) {
+        cw_look_back(profile, track, findings, rival);
     }
-    track->doubted = findings->tripped != 0U;
-    findings->doubtful = (findings->reason == CW_REASON_NONE) && (!trusted || (findings->tripped != 0U));
+    cw_weigh_trips(profile, findings);
+    if (!rival) {
+        cw_judge_timing(profile, track, findings);
+    }
+    if (!rival || cw_contest_slot(profile, track, findings)) {
+        cw_judge_payload(detector, profile, track, findings);
+    }
 }
 
 #endif

@@ -6,9 +6,10 @@
 
 #define CW_MAX_SLOTS 255U      /* stands for "so long ago that nothing follows from it" */
 #define CW_STALE_US 60000000U  /* far short of the clock's wrap, far beyond any tracked period */
-#define CW_MAX_OWED 8U         /* a stalled logger or gateway delivers this many frames at once */
+#define CW_MAX_OWED 64U        /* a stalled logger or gateway delivers this many frames at once */
 #define CW_HASTE_LIMIT 4U      /* a shifted phase makes one short gap; this many make a new rate */
 #define CW_HALF_WINDOW_BITS 16 /* the sliding window is two halves of 65.5 ms */
+#define CW_PULL_BITS 3         /* a frame moves the phase by an eighth of its error */
 #define CW_MAX_TRIM 127        /* adaptation moves a period by an eighth at most */
 
 /* Where a frame falls in its ID's rhythm. */
@@ -34,9 +35,9 @@ CW_INLINE cw_beat cw_nearest_slot(const cw_track *track, uint32_t period_us, uin
     return beat;
 }
 
-/* Move the slot a quarter of the way to a frame that came on the beat. */
+/* Pull the slot towards a frame that came on the beat. */
 CW_INLINE void cw_claim_on_beat(cw_track *track, int32_t error_us, uint32_t now_us) {
-    track->slot_us = now_us - (uint32_t)(error_us - (error_us >> 2));
+    track->slot_us = now_us - (uint32_t)(error_us - (error_us >> CW_PULL_BITS));
     track->miss_us = cw_distance(error_us);
     track->claim = CW_CLAIM_ON_BEAT;
     track->haste = 0U;

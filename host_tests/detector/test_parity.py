@@ -32,12 +32,13 @@ def test_the_baseline_mode_of_a_learned_model():
 
 
 def test_the_made_up_traffic_breaks_every_rule():
-    seen = set()
-    for seed in range(4):
-        scan = assert_parity(RULES, restless_traffic(seed, seconds=30, unrest=0.05 * (seed + 1)))
-        assert scan.verdicts["convict_previous"].any()
+    seen, convictions = set(), set()
+    for seed, unrest in enumerate([0.0005, 0.002, 0.01, 0.03, 0.1, 0.3]):
+        scan = assert_parity(RULES, restless_traffic(seed, seconds=30, unrest=unrest))
         seen |= {*scan.reasons, *scan.verdicts["alarm_reason"]}
-    assert seen == set(Reason) - {Reason.PATTERN, Reason.RELATION, Reason.LINK, Reason.FROZEN}
+        convictions |= set(scan.verdicts["convict_previous"])
+    assert convictions == {Reason.NONE, Reason.EARLY, Reason.JUMP}
+    assert seen == set(Reason) - {Reason.PATTERN}
 
 
 def test_a_split_at_its_threshold_and_one_either_side():
@@ -51,7 +52,7 @@ def test_a_split_at_its_threshold_and_one_either_side():
 
 
 frame = st.tuples(
-    st.integers(0, 30_000) | st.sampled_from([100_000, 100_001, 59_990_000, 2**31, 2**32]),
+    st.integers(0, 30_000) | st.sampled_from([100_001, 500_000, 500_001, 59_990_000, 2**31, 2**32]),
     st.sampled_from([profile.can_id for profile in PROFILES[:3]] + [0x101]),
     st.sampled_from([0, 2, 5, 8]),
     st.integers(0, 2**64 - 1),

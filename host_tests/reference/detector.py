@@ -3,7 +3,9 @@
 from canwarden.detector import VERDICT_DTYPE, AlarmPhase, Reason
 from canwarden.model import FEATURES
 from host_tests.reference import scorers
-from host_tests.reference.track import Findings, Suspicion, Track, elapsed
+from host_tests.reference.bus import Bus
+from host_tests.reference.findings import Findings
+from host_tests.reference.track import Suspicion, Track
 
 
 class Reference:
@@ -12,16 +14,16 @@ class Reference:
         self.baseline = baseline or model.scorer.kind == "timing"
         self.features_read = model.scorer.features_read
         self.index_by_id = model.index_by_id
-        self.tracks = [Track(profile, model.adapt) for profile in model.profiles]
+        self.bus = Bus(model.bus_silence_us)
+        self.tracks = [Track(profile, model.adapt, self.bus) for profile in model.profiles]
+        self.bus.tracks = {track.profile.id: track for track in self.tracks}
         self.strangers = [Suspicion() for _ in range(8)]
         self.max_overdue = max(1, sum(profile.silence_ms > 0 for profile in model.profiles) // 3)
-        self.now_us = None
-        self.woke_us = self.swept_us = self.cursor = self.overdue = self.were_overdue = 0
-        self.settled = False
+        self.swept_us = self.cursor = self.overdue = self.were_overdue = 0
 
     def step(self, t_us, can_id, length, payload, remote):
         """The verdict's members and the features, each as a tuple."""
-        self.follow_bus(t_us % 2**32)
+        self.bus.advance(t_us % 2**32)
         index = self.index_by_id.get(can_id)
         if index is None:
             found = Findings(reason=Reason.UNKNOWN_ID)
@@ -45,38 +47,31 @@ class Reference:
         reason = (found.reason or Reason.PATTERN) if flag else Reason.NONE
         verdict.update(score=score, flag=int(flag), reason=reason, convict_previous=found.convict)
         charge = reason or found.convict
-        if charge and self.settled and (phase := self.accuse(suspicion, charge, period)):
+        if charge and (phase := self.accuse(suspicion, charge, period)):
+            if phase == AlarmPhase.RAISED:
+                self.bus.raised_us = self.bus.now_us
             check = found.check if flag else 0
             verdict.update(alarm=phase, alarm_reason=charge, alarm_check=check, alarm_id=can_id)
         if index is not None:
             self.tracks[index].closed = flag
-        if not verdict["alarm"] and self.since(self.swept_us) >= 250_000 // (len(self.tracks) + 1):
+        if not verdict["alarm"] and self.bus.since(self.swept_us) >= 250_000 // (len(self.tracks) + 1):
             self.sweep(verdict)
         return tuple(verdict.values()), tuple(features.values())
 
-    def since(self, then_us):
-        return elapsed(self.now_us, then_us)
-
-    def follow_bus(self, now_us):
-        if self.now_us is None or elapsed(now_us, self.now_us) > self.model.bus_silence_us:
-            self.woke_us, self.settled = now_us, False
-        self.now_us = now_us
-        self.settled = self.settled or self.since(self.woke_us) > 1_000_000
-
     def examine(self, track, length, payload, remote):
         profile = track.profile
-        gap = 2**32 - 1 if track.claim is None else self.since(track.last_us)
-        found = Findings(self.now_us, track.payload, payload, gap)
-        track.last_us = self.now_us
+        gap = 2**32 - 1 if track.claim is None else self.bus.since(track.last_us)
+        found = Findings(track.payload, payload, gap)
+        track.last_us = self.bus.now_us
         if self.baseline:
             track.claim = "on beat"
             found.reason = Reason.EARLY if gap < profile.min_gap_us else Reason.NONE
             return found
-        found.count = track.count_in_window(self.now_us)
+        found.count = track.count_in_window(self.bus.now_us)
         if not (profile.remote if remote else length in profile.lengths):
             found.object(Reason.LENGTH)
         elif not remote:
-            track.judge(found, self.settled)
+            track.judge(found)
         return found
 
     def describe(self, index, found):
@@ -95,51 +90,54 @@ class Reference:
             "slots": found.slots,
             "extra": found.reason in (Reason.EARLY, Reason.FLOOD),
             "malformed": found.reason in (Reason.LENGTH, Reason.CHECKSUM),
-            "miscounted": found.miscounted,
-            "calm_change": found.calm_change,
+            "miscounted": found.trips.counter,
+            "calm_change": found.trips.calm,
             "step": found.excess,
             "implausible": found.reason >= Reason.JUMP,
             "doubtful": found.doubtful,
         }
 
     def let_lapse(self, suspicion, period):
-        if self.since(suspicion.accused_us) > 2_000_000 + 2 * period:
+        if self.bus.since(suspicion.accused_us) > 2_000_000 + 2 * period:
             suspicion.evidence, suspicion.alarming = 0, False
 
     def accuse(self, suspicion, reason, period):
         self.let_lapse(suspicion, period)
-        left = max(0, suspicion.evidence - self.since(suspicion.accused_us) // 32768)
-        weight = 48 if reason < Reason.PATTERN else min(period // 1200 + 1, 160)
-        suspicion.evidence, suspicion.accused_us = min(left + weight, 256), self.now_us
+        left = max(0, suspicion.evidence - self.bus.since(suspicion.accused_us) // 32768)
+        weight = 48 if reason < Reason.PATTERN else min(period // 2000 + 1, 160)
+        weight //= 1 if self.bus.settled else 16
+        suspicion.evidence, suspicion.accused_us = min(left + weight, 256), self.bus.now_us
         if suspicion.alarming:
             return AlarmPhase.CONTINUES
         suspicion.alarming = suspicion.evidence == 256
         return AlarmPhase.RAISED if suspicion.alarming else AlarmPhase.NONE
 
     def sweep(self, verdict):
-        self.swept_us = self.now_us
+        self.swept_us = self.bus.now_us
         if self.cursor == len(self.tracks):
-            self.let_lapse(self.strangers[(self.now_us >> 16) % 8], 0)
-            if self.settled:
-                self.woke_us = self.now_us - min(self.since(self.woke_us), 120_000_000)
+            self.let_lapse(self.strangers[(self.bus.now_us >> 16) % 8], 0)
+            self.bus.resumed_us = self.bus.now_us - min(self.bus.since(self.bus.resumed_us), 120_000_000)
             self.were_overdue, self.overdue, self.cursor = self.overdue, 0, 0
             return
         track = self.tracks[self.cursor]
         self.cursor += 1
+        track.spent = max(track.spent - 1, 0)
         self.let_lapse(track.suspicion, track.profile.period_us)
         if not self.baseline and (phase := self.notice_silence(track)):
-            track.suspicion.accused_us = self.now_us
+            track.suspicion.accused_us = self.bus.now_us
             verdict.update(alarm=phase, alarm_reason=Reason.SILENT, alarm_id=track.profile.can_id)
 
     def notice_silence(self, track):
         suspicion, limit_us = track.suspicion, track.profile.silence_ms * 1000
-        quiet_us = min(self.since(track.last_us), self.since(self.woke_us))
-        if not (limit_us and track.claim and self.settled and quiet_us > limit_us):
+        quiet_us = min(self.bus.since(track.last_us), self.bus.since(self.bus.resumed_us))
+        if not (limit_us and track.claim and self.bus.settled and quiet_us > limit_us):
             suspicion.silent = 0
             return AlarmPhase.NONE
         self.overdue += 1
         if suspicion.silent == 3:
             return AlarmPhase.CONTINUES if suspicion.alarming else AlarmPhase.NONE
         suspicion.silent += 1
-        suspicion.alarming = suspicion.silent == 3 and self.were_overdue <= self.max_overdue
+        suspicion.alarming = (
+            suspicion.silent == 3 and self.were_overdue <= self.max_overdue and not self.bus.stirred()
+        )
         return AlarmPhase.RAISED if suspicion.alarming else AlarmPhase.NONE

@@ -12,12 +12,8 @@ def read(payload, field):
     return signed(value, field.width) if field.signed else value
 
 
-def distance(signal, start, end):
-    return abs(signed(end - start, signal.field.width) if signal.wraps else end - start)
-
-
-def step(signal, before, now):
-    return distance(signal, read(before, signal.field), read(now, signal.field))
+def outside(value, low, high):
+    return max(low - value, value - high, 0)
 
 
 def miscounted(counter, before, now):

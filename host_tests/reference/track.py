@@ -1,42 +1,16 @@
 """The rules for one known ID."""
 
-from dataclasses import dataclass, field
-
 from canwarden.detector import Reason
-from host_tests.reference import payloads
-
-NEVER = 255  # slots
-
-
-def elapsed(now, then):
-    return (now - then) % 2**32
+from canwarden.model.profile import parse_mask
+from host_tests.reference import jumps, payloads
+from host_tests.reference.findings import Trips
+from host_tests.reference.guards import Guards
+from host_tests.reference.jumps import NEVER, Latch
 
 
-@dataclass
-class Findings:
-    now_us: int = 0
-    before: int = 0
-    payload: int = 0
-    gap: int = 0
-    slots: int = 0
-    error: int = 0
-    count: int = 0
-    miscounted: bool = False
-    calm_change: bool = False
-    jumpers: list = field(default_factory=list)
-    excess: int = 0
-    reason: int = Reason.NONE
-    check: int = 0
-    convict: int = Reason.NONE
-    doubtful: bool = False
-
-    @property
-    def odd(self):
-        return self.miscounted or self.calm_change or bool(self.jumpers)
-
-    def object(self, reason, check=0):
-        if not self.reason:
-            self.reason, self.check = reason, check
+def digest(payload):
+    mixed = payload * 0x9E3779B1 % 2**32 ^ payload >> 32
+    return (mixed + 1) * 0x9E3779B1 % 2**32 >> 16
 
 
 class Suspicion:
@@ -46,18 +20,26 @@ class Suspicion:
 
 
 class Track:
-    def __init__(self, profile, adapt):
-        self.profile, self.adapt = profile, adapt
-        self.payload = self.last_us = self.slot_us = self.miss = 0
-        self.owed = self.haste = self.skipped = self.trim = 0
+    def __init__(self, profile, adapt, bus):
+        self.profile, self.adapt, self.bus = profile, adapt, bus
+        self.payload = self.earlier = self.last_us = self.slot_us = self.stirred_us = self.miss = 0
+        self.owed = self.spent = self.haste = self.trim = self.oddness = self.rogue = 0
         self.claim = self.latch = None
-        self.doubted = self.closed = False
+        self.closed = False
         self.window, self.counts = 0, [0, 0]
-        self.suspicion = Suspicion()
+        self.suspicion, self.guards = Suspicion(), Guards(self)
 
     @property
     def period(self):
         return self.profile.period_us + self.profile.period_us // 1024 * self.trim
+
+    @property
+    def strayed(self):
+        return self.miss > min(self.profile.jitter_us, self.profile.period_us // 4)
+
+    @property
+    def excused(self):
+        return not self.suspicion.alarming and (self.bus.unsteady or self.bus.stirred())
 
     def count_in_window(self, now_us):
         window = now_us >> 16
@@ -67,106 +49,122 @@ class Track:
         self.counts[0] = min(self.counts[0] + 1, 255)
         return min(sum(self.counts), 255)
 
-    def judge(self, found, settled):
+    def judge(self, found):
         profile = self.profile
         if profile.checksum and payloads.checksum_is_wrong(profile.checksum, found.payload, profile.lengths):
             found.object(Reason.CHECKSUM)
             return
-        found.slots, found.error = self.nearest_slot(found.now_us)
-        span = min(found.slots + self.skipped, NEVER)
-        self.compare(found, span)
-        trusted = self.judge_timing(found)
-        if trusted:
-            if found.miscounted:
-                found.object(Reason.COUNTER)
-            self.trust(found, settled)
-        elif found.slots:
-            self.skipped = span
-        else:
-            return
-        self.doubted = found.odd
-        found.doubtful = not found.reason and (found.odd or not trusted)
+        found.trips = Trips.between(profile, found.before, found.payload)
+        found.slots, found.error = self.nearest_slot()
+        rival = not found.slots and profile.periodic and not self.use_credit(found)
+        looking_back = Trips.between(profile, self.earlier, found.payload)
+        if rival:
+            found.before, found.trips = self.earlier, looking_back
+        elif self.may_undo(found) and not looking_back.in_content:
+            found.before, found.trips, found.convict, self.latch = self.earlier, Trips(), Reason.JUMP, None
+        jumps.weigh(profile, found)
+        if not rival:
+            self.judge_timing(found)
+        if not rival or self.contest(found):
+            self.judge_payload(found)
 
-    def nearest_slot(self, now_us):
-        since = payloads.signed(now_us - self.slot_us, 32)
+    def nearest_slot(self):
+        since = payloads.signed(self.bus.now_us - self.slot_us, 32)
         if self.claim is None or not -self.period <= since < 60_000_000 - self.period:
             return NEVER, 0
         slots = max((since + self.period // 2) // self.period, 0)
         return min(slots, NEVER), since - slots * self.period
 
-    def compare(self, found, span):
-        profile, pair = self.profile, (found.before, found.payload)
-        found.miscounted = span <= 1 and any(payloads.miscounted(each, *pair) for each in profile.counters)
-        found.calm_change = bool((found.before ^ found.payload) & profile.calm_mask)
-        steps = [payloads.step(signal, *pair) for signal in profile.signals]
-        jumpers = [index for index, signal in enumerate(profile.signals) if steps[index] > signal.step_limit]
-        if jumpers:
-            step, limit = steps[jumpers[0]], profile.signals[jumpers[0]].step_limit
-            if span < NEVER and step > limit * span:
-                found.jumpers, found.excess = jumpers, step * 16 // limit
+    def use_credit(self, found):
+        if self.suspicion.alarming and found.trips.in_content:
+            return False
+        if self.owed and (self.strayed or found.gap < self.profile.jitter_us):
+            self.owed -= 1
+            return True
+        if self.spent + 4 <= 4 * self.profile.spares:
+            self.spent += 4
+            return True
+        return False
+
+    def may_undo(self, found):
+        suspect = self.oddness and self.strayed and not self.closed
+        return suspect and found.trips.in_content and found.slots <= 2 and self.bus.settled
 
     def judge_timing(self, found):
         if not self.profile.periodic:
-            self.claim, self.slot_us = "on beat", found.now_us
+            self.claim, self.slot_us = "on beat", self.bus.now_us
             if found.count > self.profile.flood_limit:
                 found.object(Reason.FLOOD)
-            return True
-        if found.slots:
-            return self.claim_slot(found)
-        if self.owed:
-            self.owed -= 1
-            found.miscounted = False
-            return True
-        self.haste = 0
-        if not self.wins_slot(found):
-            found.object(Reason.EARLY)
-            return False
-        found.convict = Reason.NONE if self.closed else Reason.EARLY
-        if not self.skipped:
-            found.miscounted, found.calm_change, found.jumpers = False, False, []
-        self.miss, self.claim = abs(found.error), "on beat"
-        return True
+        elif found.slots:
+            self.claim_slot(found)
+        else:
+            self.miss, found.trips.counter = self.profile.period_us, False
 
     def claim_slot(self, found):
-        self.owed, self.miss = min(found.slots - 1, 8), abs(found.error)
+        now_us = self.bus.now_us
+        self.owed, self.miss = min(found.slots - 1, 64), abs(found.error)
         if self.adapt and found.slots == 1:
             self.trim = max(-127, min(127, self.trim + (found.error > 0) - (found.error < 0)))
         if abs(found.error) <= self.profile.jitter_us:
-            self.slot_us = found.now_us - found.error + found.error // 4
-            self.claim, self.haste = "on beat", 0
-            return True
+            self.claim, self.haste, self.slot_us = "on beat", 0, now_us - found.error + found.error // 8
+            return
         self.haste = min(self.haste + 1, 4) if found.gap < self.period - self.period // 4 else 0
         if self.haste == 4:
             found.object(Reason.EARLY)
         side = "early" if found.error < 0 else "late"
-        if self.claim == side:
-            self.claim, self.slot_us = "on beat", found.now_us
-        else:
-            self.claim, self.slot_us = side, found.now_us - found.error
-        return self.claim != "early" or found.slots > 1
+        self.claim, self.slot_us = ("on beat", now_us) if self.claim == side else (side, now_us - found.error)
+
+    def contest(self, found):
+        self.haste = 0
+        if self.claim == "won" and self.closed and abs(found.error) > self.profile.period_us // 4:
+            self.rogue = digest(found.payload)
+        if not self.wins_slot(found):
+            found.object(Reason.EARLY)
+            return False
+        found.convict = Reason.NONE if self.closed else Reason.EARLY
+        if self.oddness == 3:
+            self.latch = None
+        self.miss, self.claim = abs(found.error), "won"
+        return True
 
     def wins_slot(self, found):
-        closer = abs(found.error) < self.miss
-        if self.skipped:
-            return closer if found.odd == self.doubted else not found.odd
-        if found.odd:
-            return self.doubted
-        return closer and not (self.claim == "on beat" and self.suspicion.alarming)
+        def implausibility(oddness, miss, payload):
+            return oddness, miss * 8 // self.profile.jitter_us + (payload ^ self.earlier).bit_count()
 
-    def trust(self, found, settled):
-        if not settled:
-            self.latch = None
-        elif self.latch:
-            index, anchor, since_us = self.latch
-            signal = self.profile.signals[index]
-            away = payloads.distance(signal, anchor, payloads.read(found.payload, signal.field))
-            was_away = payloads.distance(signal, anchor, payloads.read(found.before, signal.field))
-            back = away <= signal.step_limit or away + signal.step_limit < was_away
-            if back or elapsed(found.now_us, since_us) > 30_000_000:
+        if self.suspicion.alarming:
+            holder_is_rogue = digest(self.payload) == self.rogue
+            if holder_is_rogue != (digest(found.payload) == self.rogue):
+                return holder_is_rogue
+            if self.claim == "on beat" and not self.latch:
+                return False
+        newcomer = implausibility(found.trips.oddness, abs(found.error), found.payload)
+        return newcomer < implausibility(self.oddness, self.miss, self.payload)
+
+    def judge_payload(self, found):
+        bus = self.bus
+        self.earlier, self.payload = found.before, found.payload
+        if found.slots != NEVER and (found.before ^ found.payload) & parse_mask(self.profile.rare_bits):
+            if bus.since(self.stirred_us) > 5_000_000:
+                bus.stirs_us = [*bus.stirs_us[1:], bus.now_us]
+            self.stirred_us = bus.now_us
+        self.follow_latch(found)
+        if found.trips.counter and (self.oddness < 2 or self.closed) and not self.excused:
+            found.object(Reason.COUNTER)
+        self.guards.run(found)
+        if self.latch and self.latch.objects:
+            found.object(Reason.JUMP, self.latch.index)
+        self.oddness = found.trips.oddness
+        found.doubtful = not found.reason and bool(self.oddness or self.miss > self.profile.jitter_us)
+
+    def follow_latch(self, found):
+        if latch := self.latch:
+            if latch.lapses(found, self.suspicion.alarming):
                 self.latch = None
-        elif found.jumpers:
-            index = found.jumpers[0]
-            self.latch = index, payloads.read(found.before, self.profile.signals[index].field), found.now_us
-        if self.latch:
-            found.object(Reason.JUMP, self.latch[0])
-        self.payload, self.skipped = found.payload, 0
+            if latch.returned(found):
+                self.latch, found.trips = None, Trips()
+        elif found.jumped and not (self.closed and self.guards.inquiring):
+            index = found.trips.signals[0]
+            latch = Latch(self.bus, index, self.profile.signals[index], found)
+            self.latch = None if latch.explained(self.bus.since(self.bus.leapt_us)) else latch
+        if found.jumped:
+            self.bus.leapt_us = self.bus.now_us

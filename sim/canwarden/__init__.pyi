@@ -1,3 +1,4 @@
+from .bursts import explain_bursts as explain_bursts
 from .capture import Capture as Capture
 from .capture import read as read
 from .capture import read_all as read_all
@@ -9,6 +10,8 @@ from .detector import Scan as Scan
 from .emulator import Board as Board
 from .emulator import emulate as emulate
 from .errors import InputError as InputError
+from .faults import Fault as Fault
+from .faults import FaultBase as FaultBase
 from .learning import learn as learn
 from .model import Model as Model
 from .model import load_model as load_model

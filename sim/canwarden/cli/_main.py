@@ -1,6 +1,7 @@
 """The entry point: finds the commands, and turns bad input into one line and exit status 2."""
 
 import importlib
+import io
 import logging
 import pkgutil
 import sys
@@ -17,6 +18,8 @@ BAD_INPUT_STATUS = 2
 
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     logger = logging.getLogger("canwarden")
     logger.handlers = [logging.StreamHandler(sys.stderr)]
     logger.setLevel(logging.INFO)

@@ -3,15 +3,12 @@
 from collections.abc import Iterator
 
 from canwarden.fields import Checksum, Field
-from canwarden.model import Profile, Signal
+from canwarden.model import Profile
+from canwarden.model.profile import parse_mask
 
 
 def field_initializer(field: Field) -> str:
     return f"{{{field.shift}, {field.width}, {field.big_endian:d}, {field.signed:d}}}"
-
-
-def signal_initializer(signal: Signal) -> str:
-    return f"{{{field_initializer(signal.field)}, {signal.step_limit}, {signal.wraps:d}}}"
 
 
 def crc8_table(polynomial: int) -> list[int]:
@@ -21,23 +18,29 @@ def crc8_table(polynomial: int) -> list[int]:
     return table
 
 
-def checks_function(index: int, profile: Profile, first_signal: int) -> str:
-    trips = [f"CW_TRIP({bit}, {test})" for bit, test in _tests(profile, first_signal)]
+def checks_function(index: int, profile: Profile) -> str:
+    trips = [f"CW_TRIP({bit}, {test})" for bit, test in _tests(profile)]
     body = " |\n           ".join(trips) or "0U"
     return f"/* {profile.id} */\nCW_CHECKS(checks_{index}) {{\n    return {body};\n}}\n"
 
 
-def _tests(profile: Profile, first_signal: int) -> Iterator[tuple[str, str]]:
+def _tests(profile: Profile) -> Iterator[tuple[str, str]]:
     if profile.checksum:
         expected = _expected_checksum(profile.checksum, profile.lengths)
         yield "CW_TRIP_CHECKSUM", f"cw_differs(now, {_field(profile.checksum.field)}, {expected})"
     for counter in profile.counters:
         arguments = f"{_field(counter.field)}, {counter.step}U, {counter.modulus}U"
-        yield "CW_TRIP_COUNTER", f"cw_miscounted(*before, now, {arguments})"
-    if profile.calm_mask:
-        yield "CW_TRIP_CALM", f"cw_changed(*before, now, 0x{profile.calm_mask:016X}U)"
-    for index in range(len(profile.signals)):
-        yield f"CW_TRIP_SIGNAL + {index}U", f"cw_jumped(*before, now, cw_signals[{first_signal + index}])"
+        yield "CW_TRIP_COUNTER", f"cw_miscounted(before, now, {arguments})"
+    linked_bits = sum({link.flag.mask for link in profile.links})
+    if calm_bits := parse_mask(profile.calm_bits) & ~linked_bits:
+        yield "CW_TRIP_CALM", f"cw_changed(before, now, 0x{calm_bits:016X}U)"
+    for index, signal in enumerate(profile.signals):
+        yield (
+            f"CW_TRIP_SIGNAL + {index}U",
+            f"cw_jumped(before, now, {_field(signal.field)}, {signal.step_limit}U)",
+        )
+    for index, link in enumerate(profile.links):
+        yield f"CW_TRIP_FLAG + {index}U", f"cw_changed(before, now, 0x{link.flag.mask:X}U)"
 
 
 def _expected_checksum(checksum: Checksum, lengths: tuple[int, ...]) -> str:

@@ -11,7 +11,7 @@ from canwarden.detector.explain import explain
 from canwarden.detector.verdicts import AlarmPhase, Reason, Verdicts
 from canwarden.model import Model
 
-_STRANGER_HASH = 0x9E3779B1  # CW_STRANGER_HASH
+_STRANGER_HASH = 0x9E3779B1  # CW_MIXER
 _TOGETHER_S = 1.0  # alarms that start this close have one cause
 _CROWD = 4  # from this many IDs on, alarms with one cause are told as one
 

@@ -27,4 +27,18 @@ def _complaint(profile: Profile, cause: Reason, check: int) -> str:
     if cause == Reason.JUMP:
         signal = profile.signals[check]
         return f"{signal.field.describe()} jumped by more than {signal.step_limit} and stayed away"
+    if cause in {Reason.RELATION, Reason.FROZEN}:
+        sources = _listed(
+            [f"{each.id} {each.field.describe()}" for each in profile.relations[check].witnesses]
+        )
+        verb = "disagrees with" if cause == Reason.RELATION else "is frozen, unlike"
+        return f"{profile.signals[check].field.describe()} {verb} {sources}"
+    if cause == Reason.LINK:
+        link = profile.links[check]
+        return f"{link.flag.describe()} disagrees with {_listed([voter.id for voter in link.voters])}"
     return f"has extra frames beside its {profile.period_us / 1000:.4g} ms rhythm"
+
+
+def _listed(names: list[str]) -> str:
+    *others, last = names
+    return f"{', '.join(others)} and {last}" if others else last

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from canwarden.capture import US_PER_S, Capture
 
+GRACE_US = US_PER_S  # CW_GRACE_US
 _BETWEEN_CAPTURES_US = 30 * US_PER_S  # longer than any bus silence limit
-_MIN_BUS_SILENCE_US = 100_000
+_MIN_BUS_SILENCE_US = 500_000  # a shorter pause is a stalled logger or a jammed bus, and earns no grace
 _MAX_BUS_SILENCE_US = 5 * US_PER_S
 
 
@@ -35,6 +36,14 @@ class History:
     def gaps_us(self) -> NDArray[np.int64]:
         return np.diff(self.t_us)[self.joined]
 
+    @property
+    def seconds(self) -> float:
+        return int(self.gaps_us.sum()) / US_PER_S
+
+    def rows_at(self, t_us: NDArray[np.int64]) -> NDArray[np.intp]:
+        """The latest frame at each time, or else the first."""
+        return np.maximum(np.searchsorted(self.t_us, t_us, side="right") - 1, 0)
+
 
 @dataclass(frozen=True, eq=False)
 class Traffic:
@@ -47,6 +56,10 @@ class Traffic:
     @property
     def seconds(self) -> float:
         return int((self.ends_us - self.starts_us).sum()) / US_PER_S
+
+    def settled(self, t_us: NDArray[np.int64]) -> NDArray[np.bool_]:
+        """Whether each time is past the grace that the core gives a bus that has just woken."""
+        return t_us - self.starts_us[np.searchsorted(self.starts_us, t_us, side="right") - 1] > GRACE_US
 
 
 def end_to_end(captures: Sequence[Capture]) -> Capture:

@@ -1,41 +1,70 @@
 """What an ID's payload does from one frame to the next."""
 
-import msgspec
-import numpy as np
+from collections.abc import Iterable
 
-from canwarden.fields import Layout
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from canwarden.fields import Counter, Field, Layout
 from canwarden.learning.history import History
-from canwarden.model import Profile, Signal
-from canwarden.model.profile import MAX_SIGNAL_BITS, MAX_SIGNALS
+from canwarden.learning.signals import learn_signal
+from canwarden.model import Profile
+from canwarden.model.profile import MAX_COUNTERS, MAX_SIGNAL_BITS, MAX_SIGNALS, format_mask
+
+_MIN_COUNTS = 200  # fewer steps do not tell a counter from a total that grows evenly
+_MAX_MISCOUNT_SHARE = 0.002
+_CALM_SHARE = 0.02  # of frames in which a calm bit may change
+_RARE_S = 100  # a rare bit changes at most once in this time
 
 
 def learn_payload(profile: Profile, history: History, layout: Layout) -> Profile:
-    if len(profile.lengths) != 1:
+    steady = history.joined & (np.diff(history.t_us) < 1.5 * profile.period_us)
+    if len(profile.lengths) != 1 or not steady.any():
         return profile
-    prompt = history.joined & (np.diff(history.t_us) < 1.5 * profile.period_us)
-    before, now = history.payloads[:-1][prompt], history.payloads[1:][prompt]
-    if not now.size:
-        return profile
-    signals = []
-    for field in layout.signals:
-        if field.width <= MAX_SIGNAL_BITS:
-            values = field.read(now)
-            step = int(np.abs(values - field.read(before)).max())
-            if 0 < 8 * step <= np.ptp(values):
-                signals.append(Signal(field, 4 * step))
-    counters = tuple(
-        counter
-        for counter in layout.counters
-        if counter.field.width <= MAX_SIGNAL_BITS
-        and np.mean((counter.field.read(before) + counter.step) % counter.modulus != counter.field.read(now))
-        < 0.001
-    )
-    flips = np.unpackbits((before ^ now).view(np.uint8)).reshape(-1, 64).mean(axis=0)
-    calm = np.packbits(flips < 0.005).tobytes().hex().upper()
-    return msgspec.structs.replace(
+    before, now = history.payloads[:-1][steady], history.payloads[1:][steady]
+    found = (learn_signal(field, history, steady) for field in layout.signals)
+    signals = [signal for signal in found if signal]
+    counters = [
+        counter for counter in layout.counters if profile.periodic and _always_counts(counter, before, now)
+    ]
+
+    flips = _flips_per_bit((history.payloads[:-1] ^ history.payloads[1:])[history.joined])
+    numbers = _mask([*layout.signals, *layout.noise, *(counter.field for counter in layout.counters)])
+    calm = _bits(flips <= _CALM_SHARE * len(now)) & ~numbers
+    return replace(
         profile,
-        calm_bits=calm,
+        calm_bits=format_mask(calm),
+        rare_bits=format_mask(calm & _bits(flips <= history.seconds / _RARE_S)),
         checksum=layout.checksum,
-        counters=counters,
+        counters=tuple(counters[:MAX_COUNTERS]),
         signals=tuple(signals[:MAX_SIGNALS]),
     )
+
+
+def _always_counts(counter: Counter, before: NDArray[np.uint64], now: NDArray[np.uint64]) -> bool:
+    expected = (counter.field.read(before) + counter.step) % counter.modulus
+    miscounted = expected != counter.field.read(now)
+    return (
+        len(now) >= _MIN_COUNTS
+        and counter.field.width <= MAX_SIGNAL_BITS
+        and float(miscounted.mean()) <= _MAX_MISCOUNT_SHARE
+    )
+
+
+def _flips_per_bit(changes: NDArray[np.uint64]) -> NDArray[np.int64]:
+    distinct, counts = np.unique(changes, return_counts=True)
+    bits = np.unpackbits(distinct.view(np.uint8), bitorder="little").reshape(-1, 64)
+    flips: NDArray[np.int64] = counts @ bits
+    return flips
+
+
+def _bits(chosen: NDArray[np.bool_]) -> int:
+    return int.from_bytes(np.packbits(chosen, bitorder="little").tobytes(), "little")
+
+
+def _mask(fields: Iterable[Field]) -> int:
+    mask = 0
+    for field in fields:
+        mask |= field.mask
+    return mask

@@ -10,7 +10,9 @@ from canwarden.model.profile import MAX_JITTER_SHARE, MAX_PERIOD_US
 
 _MIN_PERIOD_US = 200  # a bus carries no frame faster
 _MIN_GAPS = 5  # fewer do not show a rhythm
-_MAX_EXTRA_SHARE = 0.01  # an ID with more frames than this between its slots is event-driven
+_MIN_COHERENCE = 0.2  # events score about 0, and a rhythm behind a bad logger 0.3 or more
+_MAX_GAPS = 4000
+_LAGS = 1, 2, 4, 8  # a wrong period still fits neighbours, but not frames further apart
 _MIN_JITTER_SHARE = 0.02  # of the period
 _WINDOW_US = 2 << 16  # the core's sliding window at its longest
 _MIN_SILENCE_US = 500_000
@@ -20,8 +22,8 @@ _SILENCE_MARGIN = 4
 def learn_rhythm(history: History, traffic: Traffic) -> Profile:
     """The ID's profile, as yet without payload checks."""
     gaps = history.gaps_us
-    period = _period(gaps)
-    periodic = len(gaps) >= _MIN_GAPS and _extra_share(history, period) <= _MAX_EXTRA_SHARE
+    period, coherence = _period(gaps)
+    periodic = len(gaps) >= _MIN_GAPS and coherence >= _MIN_COHERENCE
     return Profile(
         id=format_id(history.can_id),
         lengths=tuple(np.unique(history.lengths).tolist()),
@@ -29,40 +31,46 @@ def learn_rhythm(history: History, traffic: Traffic) -> Profile:
         period_us=period,
         jitter_us=_jitter(gaps, period),
         min_gap_us=int(gaps.min(initial=period // 2)) if gaps.size else 0,
-        flood_limit=0 if periodic else _flood_limit(history.t_us),
+        flood_limit=0 if periodic else flood_limit(history.t_us),
         silence_ms=_silence_ms(history, traffic, period),
     )
 
 
-def _period(gaps: NDArray[np.int64]) -> int:
+def _period(gaps: NDArray[np.int64]) -> tuple[int, float]:
+    """The likeliest period, and how well the frames keep its phase, from 0 to 1.
+
+    A long gap is a dropped frame to one logger and a delay to another, so each reading makes a candidate.
+    """
     if not gaps.size:
-        return MAX_PERIOD_US
-    usual = np.median(gaps)
-    # Late frames are followed by early ones, so a mean over both is far more exact than the median.
-    period = np.mean(gaps[gaps <= 1.5 * usual])
-    slots = np.maximum(np.round(gaps / max(period, 1)), 1)
-    if np.mean(gaps < period / 2) > np.mean(slots > 1) / 2:
-        period = np.mean(gaps[gaps <= 4 * usual])  # long gaps are delays here, not dropped frames
-    return int(np.clip(round(period), _MIN_PERIOD_US, MAX_PERIOD_US))
+        return MAX_PERIOD_US, 0
+    gaps = gaps[:_MAX_GAPS]
+    usual = max(np.median(gaps), _MIN_PERIOD_US)
+    guesses = np.maximum(np.quantile(gaps, [0.5, 0.2, 0.05]), _MIN_PERIOD_US)
+    candidates = [gaps[gaps <= 3 * usual].mean(), *(_fit_slots(gaps, guess) for guess in guesses)]
+    times = np.cumsum(np.append(0, gaps))
+    spans = np.concatenate([times[lag:] - times[:-lag] for lag in _LAGS])
+    periods = np.clip(candidates, _MIN_PERIOD_US, MAX_PERIOD_US)
+    coherence = np.cos(2 * np.pi * spans / periods[:, None]).mean(axis=1)
+    best = int(np.argmax(coherence + 0.1 * periods / periods.max()))  # a fraction of the period fits too
+    return round(periods[best]), float(coherence[best])
 
 
-def _extra_share(history: History, period: int) -> float:
-    """The share of gaps that are neither whole periods nor made up for by a neighbour."""
-    periods = history.gaps_us / period
-    whole = np.abs(periods - np.maximum(np.round(periods), 1)) < MAX_JITTER_SHARE
-    pairs = periods[1:] + periods[:-1]
-    made_up = (pairs > 2 - MAX_JITTER_SHARE) & (np.abs(pairs - np.round(pairs)) < MAX_JITTER_SHARE)
-    return float(np.mean(~(whole | np.append(made_up, False) | np.append(False, made_up))))
+def _fit_slots(gaps: NDArray[np.int64], period: float) -> float:
+    for _ in range(4):
+        slots = np.round(gaps / period)
+        near = (slots >= 1) & (slots <= 8)
+        period = gaps[near].sum() / slots[near].sum() if near.any() else period
+    return period
 
 
 def _jitter(gaps: NDArray[np.int64], period: int) -> int:
-    errors = np.abs(gaps - period)
+    errors = np.abs(gaps - period * np.clip(np.round(gaps / period), 1, 4))
     single = errors[errors < period / 2]
     usual = np.quantile(single, 0.99) if single.size else period
     return int(np.clip(1.25 * usual, _MIN_JITTER_SHARE * period, MAX_JITTER_SHARE * period))
 
 
-def _flood_limit(t_us: NDArray[np.int64]) -> int:
+def flood_limit(t_us: NDArray[np.int64]) -> int:
     counts = np.arange(1, len(t_us) + 1) - np.searchsorted(t_us, t_us - _WINDOW_US)
     return min(254, 2 * int(counts.max(initial=0)) + 4)
 

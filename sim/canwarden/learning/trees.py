@@ -4,11 +4,23 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from canwarden.learning.examples import Examples
 from canwarden.model import FEATURES, Split, Tree
 from canwarden.model.scorer import Feature
 
 _MIN_LEAF_ROWS = 20
+_FALSE_FLAG_COST = 100  # attacks fill half of the examples, and hardly any of a real drive
+
+
+def fit_second_opinion(examples: Examples, depth: int, seed: int) -> Tree:
+    """A tree for the frames that break no rule but look odd. It must be sure, since most such are clean."""
+    doubtful = examples[examples.features[:, FEATURES.index("doubtful")] == 1]
+    weights = doubtful.weights * np.where(doubtful.labels, 1, _FALSE_FLAG_COST)
+    # Without the count, plain frames can skip it; without the index, it cannot learn which IDs were attacked.
+    inputs = [feature for feature in FEATURES if feature not in {"window_count", "id_index"}]
+    return fit_trees(Examples(doubtful.features, doubtful.labels, weights), inputs, 1, depth, seed)[0]
 
 
 def fit_trees(

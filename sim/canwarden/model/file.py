@@ -14,7 +14,7 @@ from canwarden.model.record import Record, require
 from canwarden.model.scorer import Scorer
 
 FORMAT_VERSION = 1
-MAX_IDS = 224  # their state fits the chip's RAM beside the firmware's
+MAX_IDS = 208  # their state fits the chip's RAM beside the firmware's
 MAX_FILE_BYTES = 16 << 20  # a large model has under 1 MB
 
 
@@ -36,6 +36,8 @@ class Model(Record, frozen=True, kw_only=True, omit_defaults=False):
 
     def __post_init__(self) -> None:
         require(len(self.index_by_id) == len(self.profiles), "an ID has two profiles")
+        ids = {profile.id for profile in self.profiles}
+        require(all(profile.sources <= ids for profile in self.profiles), "a guard listens to an unknown ID")
 
     def __repr__(self) -> str:
         return f"<Model {self.hash:08X}: {len(self.profiles)} IDs, {self.scorer.kind} scorer>"

@@ -33,9 +33,10 @@ MAX_DEPTH = 24
 MAX_SPLITS = 10_000
 MAX_TREES = 100
 MAX_HIDDEN_UNITS = 256
+MAX_BIAS = 1 << 30  # leaves room for every product in 32 bits
 
 Weight = Annotated[int, Meta(ge=-128, le=127)]
-Bias = Annotated[int, Meta(ge=-(1 << 30), le=1 << 30)]
+Bias = Annotated[int, Meta(ge=-MAX_BIAS, le=MAX_BIAS)]
 Shift = Annotated[int, Meta(ge=0, le=30)]
 
 
