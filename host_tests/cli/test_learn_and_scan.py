@@ -61,7 +61,7 @@ def test_learn_refuses_a_bad_log_and_keeps_the_old_model(cli, model_file, tmp_pa
 
 
 def test_learn_refuses_too_little_traffic(cli, drive, tmp_path):
-    log = log_of(drive.between(0, 4.9), tmp_path / "short.log")
+    log = log_of(drive.between(0, 4.95), tmp_path / "short.log")
     assert "short.log: 4.9 s" in cli("learn", log, "-o", tmp_path / "m.json").refusal
     assert list(tmp_path.iterdir()) == [log]
 

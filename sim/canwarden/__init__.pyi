@@ -15,3 +15,5 @@ from .faults import FaultBase as FaultBase
 from .learning import learn as learn
 from .model import Model as Model
 from .model import load_model as load_model
+from .signals import find_signals as find_signals
+from .tracking import Tracker as Tracker

@@ -1,5 +1,6 @@
 """Layouts in which the user's DBC has the last word on the fields that it defines."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -9,6 +10,7 @@ from canwarden.fields import Field, Layout
 from canwarden.learning.history import History
 from canwarden.model.profile import MAX_CODE_BITS
 
+_PLACEHOLDER = re.compile(r"(Signal|Code|Counter|Checksum|Noise)_[0-9A-F]+_\d+")  # from `canwarden signals`
 _MAX_CODE_CHANGE_SHARE = 0.1  # of frames; a small field that changes more often is a number or noise
 
 
@@ -27,7 +29,7 @@ def _merge(layout: Layout, defined: Sequence[Field], history: History) -> Layout
         [layout.checksum.field] if layout.checksum else []
     )
     signals, codes, noise = [], [], []
-    for field in _outside(defined, proven):
+    for field in _outside([each for each in defined if not _PLACEHOLDER.fullmatch(each.name)], proven):
         changes = np.diff(field.read(history.payloads)) != 0
         if not changes.any():
             continue

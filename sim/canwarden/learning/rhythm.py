@@ -11,6 +11,7 @@ from canwarden.model.profile import MAX_JITTER_SHARE, MAX_PERIOD_US
 _MIN_PERIOD_US = 200  # a bus carries no frame faster
 _MIN_GAPS = 5  # fewer do not show a rhythm
 _MIN_COHERENCE = 0.2  # events score about 0, and a rhythm behind a bad logger 0.3 or more
+_MIN_COMPLETE_SHARE = 0.9
 _MAX_GAPS = 4000
 _LAGS = 1, 2, 4, 8  # a wrong period still fits neighbours, but not frames further apart
 _MIN_JITTER_SHARE = 0.02  # of the period
@@ -51,6 +52,10 @@ def _period(gaps: NDArray[np.int64]) -> tuple[int, float]:
     spans = np.concatenate([times[lag:] - times[:-lag] for lag in _LAGS])
     periods = np.clip(candidates, _MIN_PERIOD_US, MAX_PERIOD_US)
     coherence = np.cos(2 * np.pi * spans / periods[:, None]).mean(axis=1)
+    longest = _LAGS[-1]
+    errors = times[longest:] - times[:-longest] - longest * periods[0]
+    if errors.size and np.mean(np.abs(errors) < periods[0] / 2) >= _MIN_COMPLETE_SHARE:
+        return round(periods[0]), 1  # the frames are all there, however unevenly they come
     best = int(np.argmax(coherence + 0.1 * periods / periods.max()))  # a fraction of the period fits too
     return round(periods[best]), float(coherence[best])
 
