@@ -1,5 +1,6 @@
 """The page of `track`: the field, the tracks and the distrusted sensors."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -51,28 +52,23 @@ def tracking_page(result: Result) -> Page:
 
 
 def _draw_field(axes: Axes, result: Result) -> None:
-    sensors, is_distrusted = result.sensors, result.reliability.distrusted
-    size = float(np.clip(20_000 / len(sensors), 1, 16))
-    axes.scatter(
-        sensors.x[~is_distrusted],
-        sensors.y[~is_distrusted],
-        size,
-        GREY,
-        alpha=0.4,
-        lw=0,
-        label="sensor",
-        rasterized=True,
-    )
-    axes.scatter(
-        sensors.x[is_distrusted],
-        sensors.y[is_distrusted],
-        2 * size,
-        RED,
-        marker="x",
-        lw=0.2 * size**0.5,
-        label="distrusted sensor",
-        rasterized=True,
-    )
+    _draw_sensors(axes, result)
+    _draw_tracks(axes, result)
+    axes.set(xlabel="x", ylabel="y")
+    axes.set_aspect("equal", adjustable="datalim")
+    axes.grid(visible=False)
+    legend_above(axes)
+
+
+def _draw_sensors(axes: Axes, result: Result) -> None:
+    x, y, is_bad = result.sensors.x, result.sensors.y, result.reliability.distrusted
+    size = float(np.clip(20_000 / len(x), 1, 16))  # in squared points: smaller in a crowd
+    draw = partial(axes.scatter, rasterized=True)
+    draw(x[~is_bad], y[~is_bad], size, GREY, alpha=0.4, lw=0, label="sensor")
+    draw(x[is_bad], y[is_bad], 2 * size, RED, marker="x", lw=0.2 * size**0.5, label="distrusted sensor")
+
+
+def _draw_tracks(axes: Axes, result: Result) -> None:
     points = result.sample[np.argsort(result.sample["track"], kind="stable")]
     numbers, starts = np.unique(points["track"], return_index=True)
     lines = np.split(np.column_stack([points["x"], points["y"]]), starts)[1:]
@@ -85,10 +81,6 @@ def _draw_field(axes: Axes, result: Result) -> None:
         for number, end in zip(numbers, ends, strict=True):
             box = {"facecolor": "white", "alpha": 0.8, "lw": 0, "pad": 0.6}
             axes.annotate(str(number), end, (3, 3), textcoords="offset points", bbox=box)
-    axes.set(xlabel="x", ylabel="y")
-    axes.set_aspect("equal", adjustable="datalim")
-    axes.grid(visible=False)
-    legend_above(axes)
 
 
 def _draw_reliability(axes: Axes, result: Result) -> None:

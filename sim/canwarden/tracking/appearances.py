@@ -21,6 +21,7 @@ from canwarden.tracking.trust import Counts, Trust
 LOG_OBJECT_DENSITY = math.log(0.01)  # assumed before any reading: one object in a square of ten ranges
 _MIN_IN_RANGE = 0.05  # a stated range is nominal, so a response from beyond it still counts a little
 _MIN_LIKELIHOOD_RATIO = 0.02  # no cone could make a weaker cluster believable
+_ROUNDING_RANGES = 1e-4  # keeps an object out of its own shadow
 _MAX_OUTLIER_ODDS = 150.0  # real errors have long tails, which must not add up to a second object
 
 
@@ -129,26 +130,18 @@ def _link(batch: Batch, clusters: Clusters, reading: Indices, network: Network) 
     deviation = np.sqrt(clusters.variance)
     owner, responder = clusters.owner[reading], batch.sensor[reading]
     to_owner = np.abs(clusters.position[owner] - network.position[responder])
-    shades = np.bincount(owner)[owner] >= SOLID_READINGS
-    shadow_from = np.full(len(batch.times) * len(network), np.inf, np.float32)
-    np.minimum.at(
-        shadow_from,
-        (batch.snapshot[reading] * len(network) + responder)[shades],
-        to_owner[shades].astype(np.float32) + 1e-4,
-    )
+    # For each snapshot and sensor, the distance beyond which an object lies behind one that it reported.
+    shadow_from = np.full((len(batch.times), len(network)), np.inf)
+    is_solid = np.bincount(owner)[owner] >= SOLID_READINGS
+    slots = clusters.snapshot[owner[is_solid]], responder[is_solid]
+    np.minimum.at(shadow_from, slots, to_owner[is_solid] + _ROUNDING_RANGES)
 
-    def links(cluster: Indices, sensor: Indices, distance: Floats, least: float) -> Links:
-        in_range = np.maximum(network.in_range(sensor, distance, deviation[cluster]), least)
-        return Links(
-            cluster,
-            sensor,
-            in_range,
-            distance > shadow_from[clusters.snapshot[cluster] * len(network) + sensor],
-        )
+    def links(place: Indices, sensor: Indices, distance: Floats, least: float) -> Links:
+        in_range = np.maximum(network.in_range(sensor, distance, deviation[place]), least)
+        return Links(place, sensor, in_range, distance > shadow_from[clusters.snapshot[place], sensor])
 
-    return links(*network.watchers(clusters.position, deviation), 0), links(
-        owner, responder, to_owner, _MIN_IN_RANGE
-    )
+    watching = links(*network.watchers(clusters.position, deviation), 0)
+    return watching, links(owner, responder, to_owner, _MIN_IN_RANGE)
 
 
 def _chance_of_response(links: Links, trust: Trust) -> Floats:

@@ -14,9 +14,10 @@ from canwarden.tracking.trust import Counts
 
 _TRIAL_DEVIATIONS = 0.015, 0.03, 0.06, 0.12, 0.24, 0.45  # in ranges; feedback refines the best of them
 _TRIAL_READINGS = 20_000  # plenty to tell them apart
+_TRIAL_SNAPSHOTS = 3  # at least, to have strides
 _LEAST_RADIUS_SHARE = 0.5  # of the median
-_REHEARSALS = 2
-_SURE_LOG_ODDS = 2.0
+_REHEARSALS = 2  # the first still takes the objects' readings for false alarms
+_SURE_LOG_ODDS = 2.0  # about nine to one
 
 
 def calibrate(
@@ -42,9 +43,8 @@ def _guess(snapshots: Sequence[Snapshot], batch: Batch, network: Network, settin
     stated = batch.radius[batch.radius > 0]
     radius = float(np.median(stated)) if len(stated) else 1.0
     # The newest snapshots, since an object may only just have come.
-    sample = network.batch(
-        snapshots[-max(3, len(snapshots) * _TRIAL_READINGS // max(len(batch.sensor), 1)) :]
-    )
+    enough = max(_TRIAL_SNAPSHOTS, len(snapshots) * _TRIAL_READINGS // max(len(batch.sensor), 1))
+    sample = network.batch(snapshots[-enough:])
     guesses = [
         Calibration(step, np.zeros(0), counts, deviation / radius, _LEAST_RADIUS_SHARE * radius)
         for deviation in _TRIAL_DEVIATIONS

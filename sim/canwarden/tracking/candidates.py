@@ -19,7 +19,7 @@ from canwarden.tracking.records import Floats, Indices, Positions, Rows, Setting
 BIRTH_DENSITY = 1e-4  # new objects per step and squared range: the rival explanation of any appearance
 MAX_UNSETTLED_STEPS = 40  # bounds the wait in a blind spot, and so the delay and the memory
 _REPORT_AT = 2.0  # five sure points in a row, at the default beta
-_DROP_AT = -0.3
+_DROP_AT = -0.3  # a new candidate survives a miss only if it began well
 _MAX_EXPECTATION = 3.0  # however long its past, a track that sensors no longer see is soon dropped
 _PEAK_TOLERANCE = 0.6  # a reported track is back at its peak when no more than one miss below it
 _MIN_LOG_ODDS = -2.5  # a match must be better than this

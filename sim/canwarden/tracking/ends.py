@@ -10,8 +10,8 @@ from canwarden.tracking.smoothness import CONTEXT_POINTS, log_likelihood
 
 _DOUBTED_POINTS = 2  # at each end: the cone had no course for the first, and nothing confirms the last
 _TRIED_APPEARANCES = 3  # the nearest, in each snapshot
-_UNSEEN_LOG_ODDS = -2.5  # for a step in which the object would have gone unseen
-_GIVE_UP_LOG_ODDS = 7.0  # this far below the best so far
+_UNSEEN_LOG_ODDS = -4.0  # for a step in which the object would have gone unseen
+_GIVE_UP_LOG_ODDS = 13.0  # below the best so far: four unseen steps
 
 
 def redo_end(path: Rows, spare: Rows, direction: int, earliest: int, pace: Pace) -> tuple[Rows, Rows]:
@@ -22,9 +22,8 @@ def redo_end(path: Rows, spare: Rows, direction: int, earliest: int, pace: Pace)
     path = path[::direction]
     doubted = np.count_nonzero(path[2:][-_DOUBTED_POINTS:]["snapshot"] >= earliest)
     path, returned = np.split(path, [len(path) - doubted])
-    spare = np.insert(
-        spare, np.searchsorted(spare["snapshot"], np.sort(returned["snapshot"])), returned[::direction]
-    )
+    returned = returned[::direction]
+    spare = np.insert(spare, np.searchsorted(spare["snapshot"], returned["snapshot"]), returned)
     snapshots = spare["snapshot"].copy()
     taken: list[int] = []
     best_length, lead, snapshot = 0, 0.0, path["snapshot"][-1]  # the lead is over the best length so far

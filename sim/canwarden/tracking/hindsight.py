@@ -17,7 +17,8 @@ from canwarden.tracking.records import POINT, Rows
 from canwarden.tracking.smoothness import CONTEXT_POINTS, log_likelihood
 
 _HELD_SNAPSHOTS = MAX_UNSETTLED_STEPS + 2  # the far side of any gap is known before the gap is written
-_SWAP_LOG_ODDS = 1.0  # what hindsight must gain to overrule the cone
+_SWAP_POINTS = 20  # on each side of a meeting: slow objects take this long to show their course
+_SWAP_LOG_ODDS = 0.5  # what hindsight must gain to overrule the cone
 _MAX_BREAK_STEPS = 20  # a longer break would reach back to points that are already written
 _BREAK_LOG_ODDS = -0.7  # for each step in which a joined track would have gone unseen
 _STUB_POINTS = 4  # what is left of a track after a join is dropped, unless it is longer
@@ -25,16 +26,13 @@ _STUB_POINTS = 4  # what is left of a track after a join is dropped, unless it i
 
 class Hindsight:
     def __init__(self) -> None:
-        self._paths: dict[
-            int, Rows
-        ] = {}  # each track's recent steps, under the candidate that made its newest
-        self._numbers: dict[
-            int, int
-        ] = {}  # under the same keys: the number of each track that is being written
+        # A track goes by the candidate that made its newest step, since that is where more may come from.
+        self._paths: dict[int, Rows] = {}  # its recent steps
+        self._numbers: dict[int, int] = {}  # its number in the output, from its first written point
         self._new_numbers = count(1)
         self._spare = np.zeros(0, STEP)  # the appearances that no track has
         self._times = np.zeros(0)  # of the snapshots that are not written yet
-        self._written = self._mended = 0  # in snapshots
+        self._written = self._unswapped = 0  # in snapshots
         self._has_start: set[int] = set()  # the candidates whose start is redone
         self._has_end: set[int] = set()
 
@@ -42,9 +40,8 @@ class Hindsight:
         """Return the points that are now final, in order of time and in the tracker's units."""
         for candidate in np.unique(settled.steps["candidate"]).tolist():
             steps = settled.steps[settled.steps["candidate"] == candidate]
-            self._paths[candidate] = np.concatenate(
-                [self._paths.get(candidate, steps[:0]), steps], dtype=STEP
-            )
+            earlier = self._paths.get(candidate, steps[:0])
+            self._paths[candidate] = np.concatenate([earlier, steps], dtype=STEP)
         self._spare = np.concatenate([self._spare, settled.spare], dtype=STEP)
         self._times = np.concatenate([self._times, settled.times])
         known = self._written + len(self._times)
@@ -53,8 +50,7 @@ class Hindsight:
         starting = self._redo_ends(horizon, ended, settled.pace)
         for candidate in starting:
             self._join(candidate, ended, settled.pace)
-        self._undo_swaps(horizon, settled.pace)
-        self._mended = horizon
+        self._undo_swaps(known if settled.is_last else known - _SWAP_POINTS, settled.pace)
         return self._write(known if settled.is_last else known - _HELD_SNAPSHOTS, ended)
 
     def _redo_ends(self, horizon: int, ended: set[int], pace: Pace) -> list[int]:
@@ -81,10 +77,8 @@ class Hindsight:
             if len(past) < 2 or start <= self._written or (not len(future) and other not in ended):
                 continue
             steps = new["tick"][0] - past["tick"][-1]
-            if (
-                steps > _MAX_BREAK_STEPS
-                or abs(new["position"][0] - past["position"][-1]) > steps * pace.limit
-            ):
+            distance = abs(new["position"][0] - past["position"][-1])
+            if steps > _MAX_BREAK_STEPS or distance > steps * pace.limit:
                 continue
             is_stub = other in ended and len(future) <= _STUB_POINTS
             rival = np.log(BIRTH_DENSITY) if is_stub else _link(pace, past, future)
@@ -96,10 +90,11 @@ class Hindsight:
             self._exchange_pasts(candidate, other, start)
             if is_stub:
                 del self._paths[other]
+                self._numbers.pop(other, None)
 
     def _undo_swaps(self, horizon: int, pace: Pace) -> None:
         """In order of time. An exchange renames the pasts of later meetings, so those are found anew."""
-        done = Meeting(self._mended, -1, -1, 0, 0)
+        done, self._unswapped = Meeting(self._unswapped, -1, -1, 0, 0), horizon
         while True:
             due = sorted(each for each in meetings(self._paths) if done < each and each.last < horizon)
             swap = next((each for each in due if self._is_swap(each, pace)), None)
@@ -111,8 +106,8 @@ class Hindsight:
     def _is_swap(self, meeting: Meeting, pace: Pace) -> bool:
         """Whether the paths into a meeting fit each other's paths out of it better than their own."""
         paths = self._paths[meeting.one], self._paths[meeting.other]
-        pasts = [path[path["snapshot"] < meeting.first][-CONTEXT_POINTS:] for path in paths]
-        futures = [path[path["snapshot"] > meeting.last][:CONTEXT_POINTS] for path in paths]
+        pasts = [path[path["snapshot"] < meeting.first][-_SWAP_POINTS:] for path in paths]
+        futures = [path[path["snapshot"] > meeting.last][:_SWAP_POINTS] for path in paths]
         if not all(map(len, pasts + futures)) or meeting.closest <= self._written:
             return False
         kept = sum(log_likelihood(pace, *pair) for pair in zip(pasts, futures, strict=True))
@@ -130,35 +125,33 @@ class Hindsight:
     def _write(self, before: int, ended: set[int]) -> Rows:
         before, parts = max(before, self._written), [np.zeros(0, POINT)]
         for candidate, path in sorted(self._paths.items(), key=lambda item: item[1]["snapshot"][0]):
-            snapshot, position = filled(path)
-            confidence = np.zeros(len(snapshot))
-            confidence[path["snapshot"] - snapshot[0]] = path["confidence"]
-            is_due = (self._written <= snapshot) & (snapshot < before)
-            if is_due.any():
-                if candidate not in self._numbers:
-                    self._numbers[candidate] = next(self._new_numbers)
-                points = np.empty(is_due.sum(), POINT)
-                points["track"], points["time"] = (
-                    self._numbers[candidate],
-                    self._times[snapshot[is_due] - self._written],
-                )
-                points["x"], points["y"] = position[is_due].real, position[is_due].imag
-                points["confidence"] = confidence[is_due]
-                parts.append(points)
-            self._paths[candidate] = path[
-                max(0, np.searchsorted(path["snapshot"], before) - CONTEXT_POINTS) :
-            ]
-            if candidate in ended and snapshot[-1] < before:
+            parts.append(self._points(candidate, before))
+            written = int(np.searchsorted(path["snapshot"], before))
+            self._paths[candidate] = path[max(0, written - _SWAP_POINTS) :]
+            if candidate in ended and written == len(path):
                 del self._paths[candidate]
-        self._numbers = {
-            candidate: self._numbers[candidate] for candidate in self._numbers.keys() & self._paths
-        }
+                self._numbers.pop(candidate, None)
         self._has_start &= self._paths.keys()
         self._has_end &= self._paths.keys()
         self._spare = self._spare[self._spare["snapshot"] >= before]
         self._times, self._written = self._times[before - self._written :], before
-        points = np.concatenate(parts)
+        points = np.concatenate(parts, dtype=POINT)
         return points[np.lexsort((points["track"], points["time"]))]
+
+    def _points(self, candidate: int, before: int) -> Rows:
+        """Those of a track that are not yet written, up to a snapshot."""
+        path = self._paths[candidate]
+        snapshot, position = filled(path)
+        points = np.zeros(len(snapshot), POINT)
+        points["x"], points["y"] = position.real, position.imag
+        points["confidence"][path["snapshot"] - snapshot[0]] = path["confidence"]
+        is_due = (self._written <= snapshot) & (snapshot < before)
+        points = points[is_due]
+        if len(points) and candidate not in self._numbers:
+            self._numbers[candidate] = next(self._new_numbers)
+        points["track"] = self._numbers.get(candidate, 0)
+        points["time"] = self._times[snapshot[is_due] - self._written]
+        return points
 
 
 def _link(pace: Pace, past: Rows, future: Rows) -> float:

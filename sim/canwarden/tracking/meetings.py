@@ -8,7 +8,7 @@ import numpy as np
 from canwarden.tracking.geometry import side_by_side, tree
 from canwarden.tracking.records import Indices, Positions, Rows
 
-_MEETING_DEVIATIONS = 4.0  # of the distance between two appearances
+_MEETING_DEVIATIONS = 5.0  # of the distance between two appearances
 _MAX_PARTING_SNAPSHOTS = 3  # noise parts two tracks for so long within one meeting
 
 

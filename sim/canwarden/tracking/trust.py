@@ -93,6 +93,7 @@ class Trust:
         self.noise = float(
             np.sqrt(scatter / (counts.appearances + _PRIOR_APPEARANCES))
         )  # deviations in a radius
+        # How much of its detection a sensor keeps while it reports a nearer object: from a half, all or none.
         through_shadow = (counts.shadowed_hits + _PRIOR_WATCHES / 2) / (
             counts.shadowed_chances + _PRIOR_WATCHES
         )
