@@ -59,9 +59,6 @@ class Bench:
             at_us=self._now_us,
         )
 
-    def recv(self, _timeout):
-        return None
-
     def _catch_up(self):
         self.board.sleep_us(self._now_us - self.board.ticks_us())
         while self._plans and self._plans[0][0] <= self.monotonic():

@@ -23,8 +23,8 @@ def alarm_ids(bench, seconds, wishes=None):
 
 def test_watching_leaves_the_run_alone(bench):
     bench.board.can.replay(stranger())
-    bench.board.sleep(0.9)
-    assert alarm_ids(bench, 0.5) == [STRANGER]
+    bench.board.sleep(0.1)
+    assert alarm_ids(bench, 2) == [STRANGER]
     assert bench.kit().status.settings.run == 0
 
 

@@ -19,14 +19,12 @@ _ATTEND_S = 0.02  # the serial port's buffer holds far more than this much of th
 # Catching up after a longer hold-up would squeeze frames together, which looks like injection. On ROAD,
 # catching up scores better below about this long, and pausing above it.
 STALL_S = 0.005
-_MAX_DRAINED = 64  # keeps a chatty adapter from holding up the replay
 
 
 class Adapter(Protocol):
     """What is used of a python-can bus."""
 
     def send(self, msg: can.Message, /) -> None: ...
-    def recv(self, timeout: float, /) -> can.Message | None: ...
 
 
 @contextlib.contextmanager
@@ -59,7 +57,6 @@ def replay(
             while True:
                 if clock.monotonic() - attended_s >= _ATTEND_S:
                     attend()
-                    _drain(adapter)
                     advance(row - shown)
                     attended_s, shown = clock.monotonic(), row
                 wait_s = due_s - clock.monotonic()
@@ -94,23 +91,9 @@ def _send(adapter: Adapter, message: can.Message, clock: Clock) -> None:
             adapter.send(message)
         except (can.CanError, OSError) as error:
             if clock.monotonic() - start_s > _SEND_PATIENCE_S:
-                raise _failure(error) from error
+                raise InputError(
+                    f"the CAN adapter takes no frames ({error}); check its cable, the bus and its termination"
+                ) from error
             clock.sleep(_FULL_QUEUE_PAUSE_S)
         else:
             return
-
-
-def _drain(adapter: Adapter) -> None:
-    """Some adapters confirm each frame, and stall if nobody reads that."""
-    try:
-        for _ in range(_MAX_DRAINED):
-            if adapter.recv(0) is None:
-                return
-    except (can.CanError, OSError) as error:
-        raise _failure(error) from error
-
-
-def _failure(error: Exception) -> InputError:
-    return InputError(
-        f"the CAN adapter takes no frames ({error}); check its cable, the bus and its termination"
-    )
