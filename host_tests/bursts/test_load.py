@@ -58,6 +58,16 @@ def test_a_tiny_log_has_no_bursts(calm, frames):
     assert explain_bursts(calm[:frames]).answer.startswith("No bursts")
 
 
+def test_periodic_frames_that_line_up_are_no_burst():
+    steady = new_frames(np.arange(0, 5_000_000, 500), 0x100, 8, 0x5555_5555_5555_5555, attack=False)
+    clumps_us = (np.arange(100_000, 5_000_000, 200_000)[:, None] + np.arange(0, 25_000, 500)).ravel()
+    capture = apply_edits(
+        steady, [Edit(new_frames(clumps_us, 0x200, 8, 0x5555_5555_5555_5555, attack=False))]
+    )
+    assert not explain_bursts(capture).bursts
+    assert len(explain_bursts(capture, threshold=0.62, models="tree").bursts) == 25
+
+
 def test_a_stalled_logger_makes_no_burst(drive):
     t_us = drive.t_us.copy()
     held = np.flatnonzero((t_us > 5_000_000) & (t_us < 5_600_000))

@@ -66,7 +66,7 @@ def judge(kind: str, scenario: Scenario, models: list[str]) -> dict[str, float |
     close = np.abs(starts_s[:, None] - scenario.starts_s) < 0.05
     row = {
         "kind": kind,
-        "frames": len(scenario.capture),
+        "million frames": len(scenario.capture) / 1e6,
         "CPU s": cpu_s,
         "positive %": 100 * result.positives / result.samples,
         "planted": len(scenario.starts_s),
@@ -143,7 +143,7 @@ def bench_causes() -> None:
 def bench_no_cause() -> None:
     rows = [judge(*each, ["ensemble"]) for each in scenarios(NO_CAUSE_KINDS, range(100, 120), sparse=True)]
     print("Bursts with no cause:")
-    summarise(rows, ["named"], ["ensemble", "CPU s", "frames"])
+    summarise(rows, ["named"], ["ensemble", "CPU s", "million frames"])
 
 
 def bench_harder() -> None:

@@ -107,7 +107,7 @@ def _too_few(result: Explanation, *, is_listed: bool) -> str:
         return "No bursts: the list is empty."
     peak = max(curve.load.max() for curve in result.loads)
     threshold = min(curve.threshold for curve in result.loads)
-    return f"No bursts: the load peaks at {peak:.0%}, and a burst would pass {threshold:.0%} (--threshold)."
+    return f"No bursts: the load peaks at {peak:.0%}, but never stays above {threshold:.0%} (--threshold)."
 
 
 def _cut(timeline: Timeline, split: str | None) -> tuple[int, str]:

@@ -19,6 +19,7 @@ WINDOW_US = 50_000  # periodic frames come in clumps, which fill shorter windows
 HEADROOM_SHARE = 1 / 3  # a burst takes this much of the room between the usual load and a full bus
 MAX_THRESHOLD = 0.9  # a bus this full is overloaded, whatever is usual on it
 JOIN_US = 100_000  # overloads closer than this are one burst
+CLUMP_LOAD = 0.25  # periodic frames that happen to line up add less than this to one window, and to no more
 _SWING_MARGIN = 3  # the threshold also clears this many times the load's ordinary swing
 _IMPOSSIBLE_LOAD = 1.05
 _STRIPS = 1500  # of a load curve; more than a figure has pixels
@@ -33,6 +34,7 @@ class Wire:
     load: NDArray[np.float64]  # in the window that ends with each frame
     usual: float
     threshold: float
+    brief_threshold: float  # for a burst that is shorter than the window
 
     def rows(self, start_us: float, end_us: float) -> slice:
         t_us = self.capture.t_us
@@ -57,6 +59,7 @@ def measure(capture: Capture, bitrate: int, threshold: float | None = None) -> W
     low, usual = np.quantile(np.add.reduceat(busy_us, firsts) / WINDOW_US, [0.25, 0.5]).tolist()
     if usual > _IMPOSSIBLE_LOAD:
         logger.warning(f"{capture.name}: the usual load is {usual:.0%} of {bitrate} bit/s; check --bitrate")
+    brief_threshold = threshold or min(usual + CLUMP_LOAD, MAX_THRESHOLD)
     if threshold is None:
         margin = max(HEADROOM_SHARE * (1 - usual), _SWING_MARGIN * (usual - low))
         threshold = min(usual + margin, MAX_THRESHOLD)
@@ -64,7 +67,7 @@ def measure(capture: Capture, bitrate: int, threshold: float | None = None) -> W
         raise InputError(
             f"{capture.name}: --threshold {threshold:.1%} is not above its usual load, {usual:.1%}"
         )
-    return Wire(capture, busy_us, load, usual, threshold)
+    return Wire(capture, busy_us, load, usual, threshold, brief_threshold)
 
 
 def find_spans(wire: Wire) -> Spans:
@@ -79,7 +82,8 @@ def find_spans(wire: Wire) -> Spans:
         if len(over):
             level = (floor + min(float(np.median(wire.load[over])), 1)) / 2
             span = _edges(wire, group, over, min(level, wire.threshold))
-            if not _is_backlog(wire, *span):
+            is_clump = span[1] - span[0] < WINDOW_US and wire.load[over].max() < wire.brief_threshold
+            if not is_clump and not _is_backlog(wire, *span):
                 spans.append(span)
     return merged(np.array(spans, np.int64).reshape(-1, 2), JOIN_US)
 

@@ -55,7 +55,7 @@ def describe_bursts(wire: Wire, spans: Spans) -> tuple[list[Burst], list[Waits]]
 
 
 def summarise_waits(waits: Iterable[Waits]) -> list[Victim]:
-    """Each ID over all logs, the worst first."""
+    """Each ID over all logs. The first is the one whose delay most exceeds its own outside bursts."""
     by_id = defaultdict(list)
     for each in waits:
         by_id[each.can_id].append(each)
@@ -67,7 +67,7 @@ def summarise_waits(waits: Iterable[Waits]) -> list[Victim]:
             period_us, calm_us = np.median([(log.period_us, log.calm_us) for log in logs], axis=0)
             figures = period_us, calm_us, np.median(delays_us), delays_us.max()
             victims.append(Victim(format_id(can_id), *map(_ms, figures)))
-    return sorted(victims, key=lambda victim: -victim.max_delay_ms)
+    return sorted(victims, key=lambda victim: victim.calm_delay_ms - victim.max_delay_ms)
 
 
 def _senders(wire: Wire, start_us: int, end_us: int, rates: dict[int, float]) -> dict[int, Sender]:

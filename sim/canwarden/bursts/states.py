@@ -76,9 +76,9 @@ def read_states(path: StrPath) -> States:
         logger.warning(
             f"{path}: {len(left_out)} row(s) with no time or name left out, first at line {left_out[0]}"
         )
-    t_us = np.concatenate(times)
-    order = np.argsort(t_us, kind="stable")
-    columns = t_us[order], np.concatenate(owners)[order], np.concatenate(values)[order]
+    all_us = np.concatenate(times)
+    order = np.argsort(all_us, kind="stable")
+    columns = all_us[order], np.concatenate(owners)[order], np.concatenate(values)[order]
     return States(str(path), *columns, list(numbers), labels)
 
 
