@@ -137,7 +137,7 @@ def settings() -> None:
         simulate(FIELDS[name], SCORED_SEED)
         for name in ("  range 1.0 (3 watchers)", "  bad sensors are stuck")
     ]
-    changes = [{}, {"omega": 2}, {"omega": 20}, {"beta": 0.2}, {"beta": 0.8}, {"feedback": False}]
+    changes = [{}, {"omega": 2}, {"omega": 20}, {"beta": 0.35}, {"beta": 0.65}, {"feedback": False}]
     rows = []
     for change in changes:
         scores = [scoring.score(track(world, Settings(**change))[1], world) for world in worlds]

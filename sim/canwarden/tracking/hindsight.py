@@ -21,7 +21,8 @@ _SWAP_POINTS = 20  # on each side of a meeting: slow objects take this long to s
 _SWAP_LOG_ODDS = 0.5  # what hindsight must gain to overrule the cone
 _MAX_BREAK_STEPS = 20  # a longer break would reach back to points that are already written
 _BREAK_LOG_ODDS = -0.7  # for each step in which a joined track would have gone unseen
-_STUB_POINTS = 4  # what is left of a track after a join is dropped, unless it is longer
+_RELAY_RANGES = 1.0  # a track that starts this near another is likely of the same object
+_STUB_POINTS = 9  # what is left of a track after a join is dropped, unless it is longer
 
 
 class Hindsight:
@@ -49,7 +50,12 @@ class Hindsight:
         ended = self._paths.keys() - settled.continuing
         starting = self._redo_ends(horizon, ended, settled.pace)
         for candidate in starting:
-            self._join(candidate, ended, settled.pace)
+            if candidate not in self._paths:  # it was the stub of a join
+                continue
+            if candidate in ended and self._is_echo(candidate):
+                del self._paths[candidate]
+            elif (robbed := self._join(candidate, ended, settled.pace)) is not None:
+                self._join(robbed, ended, settled.pace)
         self._undo_swaps(known if settled.is_last else known - _SWAP_POINTS, settled.pace)
         return self._write(known if settled.is_last else known - _HELD_SNAPSHOTS, ended)
 
@@ -67,8 +73,24 @@ class Hindsight:
             self._paths[candidate] = path
         return sorted(starting, key=lambda candidate: self._paths[candidate]["snapshot"][0])
 
-    def _join(self, candidate: int, ended: set[int], pace: Pace) -> None:
-        """Give a new track the past of another, if that explains it better than a birth."""
+    def _is_echo(self, candidate: int) -> bool:
+        """Whether a short track lies beside a longer one from end to end, as that one's outliers would."""
+        path = self._paths[candidate]
+        snapshot = path["snapshot"]
+        if len(path) > _STUB_POINTS or candidate in self._numbers:
+            return False
+        for other in self._paths.values():
+            if other["snapshot"][0] < snapshot[0] and snapshot[-1] < other["snapshot"][-1]:
+                beside = np.interp(snapshot, other["snapshot"], other["position"])
+                if np.abs(beside - path["position"]).mean() < _RELAY_RANGES:
+                    return True
+        return False
+
+    def _join(self, candidate: int, ended: set[int], pace: Pace) -> int | None:
+        """Give a new track the past of another, if that explains it better than a birth.
+
+        Returns the other if it goes on, since it is now the one without a past.
+        """
         new = self._paths[candidate][:CONTEXT_POINTS]
         start, best_gain, best = new["snapshot"][0], 0.0, None
         for other, path in self._paths.items():
@@ -83,14 +105,18 @@ class Hindsight:
             is_stub = other in ended and len(future) <= _STUB_POINTS
             rival = np.log(BIRTH_DENSITY) if is_stub else _link(pace, past, future)
             gain = _link(pace, past, new) - rival
+            if is_stub:  # however rough the path, one track seldom ends just where another object begins
+                gain = max(gain, _RELAY_RANGES - distance)
             if gain > best_gain:
                 best_gain, best = gain, (other, is_stub)
-        if best:
-            other, is_stub = best
-            self._exchange_pasts(candidate, other, start)
-            if is_stub:
-                del self._paths[other]
-                self._numbers.pop(other, None)
+        if best is None:
+            return None
+        other, is_stub = best
+        self._exchange_pasts(candidate, other, start)
+        if not is_stub:
+            return other
+        del self._paths[other]
+        return None
 
     def _undo_swaps(self, horizon: int, pace: Pace) -> None:
         """In order of time. An exchange renames the pasts of later meetings, so those are found anew."""

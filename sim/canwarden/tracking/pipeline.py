@@ -53,6 +53,32 @@ class _Waiting:
     end: int  # the number of the next batch's first snapshot
 
 
+@dataclass
+class _Record:
+    """A reported track's sums since its start."""
+
+    start: complex
+    points: int = 0
+    wander: float = 0.0  # distances from the start
+    responses: float = 0.0
+    watchers: float = 0.0
+
+    def add(self, found: Appearances, own: Indices) -> None:
+        responses, watchers = found.turnout
+        self.points += len(own)
+        self.wander += np.abs(found.position[own] - self.start).sum()
+        self.responses += responses[own].sum()
+        self.watchers += watchers[own].sum()
+
+    def looks_stuck(self, detection: float, cover: float) -> bool:
+        """Whether it has only ever stood still, on the word of unusually few sensors.
+
+        That is how stuck sensors look, where few others watch or where several happen to agree.
+        """
+        expected = detection * max(self.watchers, self.points * cover / 2)
+        return self.wander < _STILL_RANGES * self.points and self.responses < _OUTVOTED_SHARE * expected
+
+
 class Pipeline:
     def __init__(self, network: Network, settings: Settings, calibration: Calibration) -> None:
         self.trust = calibration.trust(feedback=settings.feedback)
@@ -63,7 +89,7 @@ class Pipeline:
         self._candidates = Candidates(settings, partial(chance_of_silence, network=network, trust=self.trust))
         self._waiting: deque[_Waiting] = deque()
         self._snapshots = 0
-        self._cleared: set[int] = set()  # the reported candidates that are not stuck sensors
+        self._records: dict[int, _Record] = {}  # of the reported candidates
 
     def process(self, batch: Batch, *, is_last: bool) -> list[Settled]:
         """Take in a batch, and return the earlier ones that it settles."""
@@ -93,7 +119,7 @@ class Pipeline:
             self._feed_back(waiting, is_true)
             self._candidates.forget_those_ending_before(waiting.end)
             continuing = set(self._candidates.vouched)
-            self._cleared &= continuing
+            self._records = {each: self._records[each] for each in continuing & self._records.keys()}
             parts = waiting.steps[is_true], waiting.steps[~is_true]
             settled.append(
                 Settled(waiting.batch.times, *parts, continuing, pace, is_last and not self._waiting)
@@ -108,21 +134,11 @@ class Pipeline:
             own = np.flatnonzero(
                 (steps["candidate"] == candidate) & (steps["snapshot"] <= vouched[candidate])
             )
-            if len(own) and (candidate in self._cleared or not self._looks_stuck(waiting.appearances, own)):
-                self._cleared.add(candidate)
-                is_true[own] = True
+            if len(own):
+                record = self._records.setdefault(candidate, _Record(steps["position"][own[0]]))
+                record.add(waiting.appearances, own)
+                is_true[own] = not record.looks_stuck(self.trust.detection.mean(), self._network.cover)
         return is_true
-
-    def _looks_stuck(self, found: Appearances, own: Indices) -> bool:
-        """Whether a track stands still, on the word of unusually few sensors.
-
-        That is how stuck sensors look, where few others watch or where several happen to agree.
-        """
-        if np.abs(found.position[own] - found.position[own[0]]).mean() > _STILL_RANGES:
-            return False
-        responses, watchers = (each[own].mean() for each in found.turnout)
-        expected = self.trust.detection.mean() * max(watchers, self._network.cover / 2)
-        return bool(responses < _OUTVOTED_SHARE * expected)
 
     def _feed_back(self, waiting: _Waiting, is_true: Mask) -> None:
         """Readings outside the reported tracks were false alarms, and silence along them was a miss."""
