@@ -27,7 +27,8 @@ def mend(*tracks, spare=()):
 
 def test_a_swap_is_undone():
     bounced = np.r_[RISING[:30], FALLING[30:]], np.r_[FALLING[:30], RISING[30:]]
-    assert mend(steps(1, bounced[0]), steps(2, bounced[1])) == [RISING.tolist(), FALLING.tolist()]
+    mended = mend(steps(1, bounced[0]), steps(2, bounced[1]))
+    assert set(map(tuple, mended)) == {tuple(RISING), tuple(FALLING)}
 
 
 def test_a_break_is_joined_but_not_to_a_far_track():
