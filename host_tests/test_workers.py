@@ -1,4 +1,7 @@
 import logging
+import os
+
+import pytest
 
 from canwarden.capture import read, write
 from canwarden.errors import InputError
@@ -19,3 +22,8 @@ def test_one_process_and_two_give_the_same_results_failures_and_notices(tmp_path
         assert isinstance(missing, InputError)
         assert "missing.log" in str(missing)
         assert sum("torn.log" in message for message in caplog.messages) == 1
+
+
+def test_a_process_that_dies_is_reported_in_one_line():
+    with pytest.raises(InputError, match="fewer --jobs"):
+        Workers(jobs=2).map(os._exit, [1, 1], "dying")

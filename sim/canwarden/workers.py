@@ -5,7 +5,7 @@ import os
 import platform
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import BrokenExecutor, CancelledError
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
@@ -64,7 +64,10 @@ class Workers:
 
         jobs = min(self.jobs or joblib.cpu_count(), len(items))
         parallel = joblib.Parallel(jobs, return_as="generator_unordered", batch_size=1, max_nbytes=None)
-        yield from parallel(joblib.delayed(attempt)(*pair) for pair in enumerate(items))
+        try:
+            yield from parallel(joblib.delayed(attempt)(*pair) for pair in enumerate(items))
+        except BrokenExecutor as error:
+            raise InputError("a worker process died; if memory is short, run with fewer --jobs") from error
 
     def _on_cluster(
         self, attempt: Callable[[int, Any], _Finished], items: Sequence[Any]

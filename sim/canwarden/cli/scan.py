@@ -59,6 +59,16 @@ def command(
 
             write_fleet_report(scans, report)
 
+    _show(scans, faults, as_json)
+    if errors := [scan.error for scan in scans if scan.error]:
+        for error in errors[1:]:
+            logger.warning(error)
+        raise InputError(f"{len(errors)} of {len(scans)} logs could not be read: {errors[0]}")
+    if fail_on_alarm and any(scan.alarms for scan in scans):
+        raise typer.Exit(1)
+
+
+def _show(scans: "list[LogScan]", faults: Path | None, as_json: bool) -> None:
     alarms = [alarm | {"log": scan.log} for scan in scans for alarm in alarms_as_json(scan.alarms)]
     if faults:
         alarms = known_faults(faults, alarms)
@@ -72,12 +82,6 @@ def command(
         _print_scans(scans)
         if faults:
             print_known_faults(alarms)
-    if errors := [scan.error for scan in scans if scan.error]:
-        for error in errors:
-            logger.warning(error)
-        raise InputError(f"{len(errors)} of {len(scans)} logs could not be read; the first: {errors[0]}")
-    if fail_on_alarm and alarms:
-        raise typer.Exit(1)
 
 
 def _scan_one(

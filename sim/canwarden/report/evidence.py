@@ -7,10 +7,12 @@ from numpy.typing import NDArray
 from canwarden.capture import format_id
 from canwarden.detector import Alarm, Reason, Scan
 from canwarden.model import Profile
-from canwarden.report.figures import BLUE, GREEN, RED, legend_above
+from canwarden.model.profile import MAX_DISTANCE, parse_id
+from canwarden.report.figures import BLUE, GREEN, GREY, PURPLE, RED, legend_above
 
 _CONTEXT_S = 4.0  # either side of the alarm
 _LONGEST_S = 60.0  # of a longer alarm, the start is drawn
+_LONGEST_LABEL = 24  # characters of a field's name that fit beside the axes
 _FAINT = "#BDD3E3"
 _SHADE = "#FBEBD9"
 
@@ -95,15 +97,81 @@ def _draw_checksums(axes: Axes, scan: Scan, rows: NDArray[np.intp], profile: Pro
 
 
 def _draw_signal(axes: Axes, scan: Scan, rows: NDArray[np.intp], profile: Profile, alarm: Alarm) -> None:
-    field = profile.signals[alarm.check].field
-    _draw_frames(axes, scan, rows, field.read(scan.capture.payloads[rows]))
-    axes.set_ylabel(field.describe())
+    if not profile.signals:  # what jumped was a flag or a code
+        _draw_gaps(axes, scan, rows, profile, alarm)
+        return
+    signal = profile.signals[alarm.check]
+    values = signal.field.read(scan.capture.payloads[rows])
+    _draw_frames(axes, scan, rows, values)
+    axes.set_ylabel(signal.field.describe()[:_LONGEST_LABEL])
+    seconds = scan.capture.seconds[rows]
+    if signal.relation is None:
+        passed = ~scan.flags[rows]
+        trusted = values[np.maximum.accumulate(np.where(passed, np.arange(len(rows)), 0))]
+        _draw_band(axes, seconds, trusted, signal.step_limit, "expected: a step from the last trusted value")
+        return
+    for index, witness in enumerate(signal.relation.witnesses):
+        heard, payloads = _latest_payloads(scan, witness.id, rows)
+        expected = witness.predict(payloads)
+        colour = (GREEN, PURPLE)[index % 2]
+        _draw_band(
+            axes, seconds[heard], expected, signal.relation.slack, f"expected from {witness.id}", colour
+        )
+
+
+def _draw_band(
+    axes: Axes,
+    seconds: NDArray[np.float64],
+    centre: NDArray[np.int64],
+    slack: int,
+    label: str,
+    colour: str = GREEN,
+) -> None:
+    if slack < MAX_DISTANCE:
+        axes.fill_between(
+            seconds, centre - slack, centre + slack, color=colour, alpha=0.15, linewidth=0, rasterized=True
+        )
+    axes.plot(seconds, centre, color=colour, linestyle="--", linewidth=1, label=label)
+
+
+def _draw_link(axes: Axes, scan: Scan, rows: NDArray[np.intp], profile: Profile, alarm: Alarm) -> None:
+    """Each voter's line is a little apart from the flag's, so that agreeing lines all show."""
+    link = profile.links[alarm.check]
+    _draw_frames(axes, scan, rows, link.flag.read(scan.capture.payloads[rows]))
+    for index, voter in enumerate(link.voters):
+        heard, payloads = _latest_payloads(scan, voter.id, rows)
+        codes = voter.field.read(payloads)
+        votes = np.select([np.isin(codes, voter.says_on), np.isin(codes, voter.says_off)], [1, 0], np.nan)
+        colour, label = (GREEN, PURPLE, GREY)[index % 3], f"expected from {voter.id}"
+        axes.plot(
+            scan.capture.seconds[rows[heard]],
+            votes + 0.08 * (index + 1),
+            "--",
+            color=colour,
+            linewidth=1,
+            label=label,
+        )
+    axes.set_yticks([0, 1], ["off", "on"])
+    axes.set_ylabel(link.flag.describe()[:_LONGEST_LABEL])
+
+
+def _latest_payloads(
+    scan: Scan, source: str, rows: NDArray[np.intp]
+) -> tuple[NDArray[np.bool_], NDArray[np.uint64]]:
+    """Before which of the rows another ID had been heard, and its last payload before each of those."""
+    capture = scan.capture
+    theirs = np.flatnonzero((capture.ids == parse_id(source)) & ~capture.remote)
+    latest = np.searchsorted(theirs, rows) - 1
+    return latest >= 0, capture.payloads[theirs[latest[latest >= 0]]]
 
 
 _DRAWERS = {
-    Reason.SILENT: _draw_silence,
     Reason.LENGTH: _draw_lengths,
     Reason.COUNTER: _draw_counts,
     Reason.CHECKSUM: _draw_checksums,
+    Reason.SILENT: _draw_silence,
     Reason.JUMP: _draw_signal,
+    Reason.RELATION: _draw_signal,
+    Reason.FROZEN: _draw_signal,
+    Reason.LINK: _draw_link,
 }
