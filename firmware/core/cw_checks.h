@@ -55,7 +55,9 @@ CW_INLINE int32_t cw_read(uint64_t payload, cw_field field) {
 
 /* The same for a field that is only known at run time. */
 CW_RARE int32_t cw_read_any(uint64_t payload, const cw_field *field) {
-    return cw_read(payload, *field);
+    const uint32_t sign = (uint32_t)field->is_signed << (field->width - 1U);
+    const cw_field without_sign = {field->shift, field->width, field->big_endian, false};
+    return (int32_t)(((uint32_t)cw_read(payload, without_sign) ^ sign) - sign);
 }
 
 CW_INLINE bool cw_beyond(int32_t difference, uint32_t limit) {

@@ -30,18 +30,14 @@ CW_INLINE void cw_set_feature(cw_bus *bus, cw_feature feature, uint32_t value) {
     }
 }
 
-CW_INLINE void cw_forget_features(cw_bus *bus) {
-    if (CW_FEATURES_READ != 0U) {
-        bus->features = (cw_feature_vector){{0U}};
-    }
-}
-
 CW_INLINE uint32_t cw_count_bytes(uint32_t word) {
     const uint32_t top_bits = (((word & 0x7F7F7F7FU) + 0x7F7F7F7FU) | word) & 0x80808080U;
     return ((top_bits >> 7) * 0x01010101U) >> 24;
 }
 
 CW_INLINE void cw_describe_stranger(cw_bus *bus) {
+    bus->features = (cw_feature_vector){{0U}};
+    bus->described = 1U;
     cw_set_feature(bus, CW_FEATURE_ID_INDEX, CW_UNKNOWN_INDEX);
     cw_set_feature(bus, CW_FEATURE_MALFORMED, 1U);
 }
@@ -53,6 +49,7 @@ CW_INLINE void cw_describe(cw_bus *bus, uint32_t index, const cw_findings *findi
     const uint32_t gap_us = cw_min(findings->gap_us, 2U * profile->period_us);
     const int32_t phase = 128 + ((findings->beat.error_us * 16) / (int32_t)profile->jitter_us);
     const uint8_t reason = findings->reason;
+    bus->described = 1U;
     cw_set_feature(bus, CW_FEATURE_ID_INDEX, index);
     cw_set_feature(bus, CW_FEATURE_GAP_DEVIATION, (gap_us * 128U) / profile->period_us);
     cw_set_feature(bus, CW_FEATURE_WINDOW_COUNT, findings->count);

@@ -15,11 +15,13 @@ typedef struct {
     uint32_t count;   /* frames in the sliding window */
     uint32_t tripped; /* CW_TRIP bits that still stand after a closer look */
     uint32_t excess;  /* the step of the first tripped signal, in sixteenths of its limit */
-    uint8_t reason;   /* the cw_reason of the first rule that the frame breaks */
-    uint8_t check;    /* which check of that kind */
-    uint8_t convict;  /* the cw_reason against the ID's previous frame */
-    bool jumped;      /* nothing in training excuses that step */
-    bool doubtful;    /* it breaks no rule, but is early or has an odd payload */
+    int32_t from;     /* its values, if `excess` is not zero */
+    int32_t to;
+    uint8_t reason;  /* the cw_reason of the first rule that the frame breaks */
+    uint8_t check;   /* which check of that kind */
+    uint8_t convict; /* the cw_reason against the ID's previous frame */
+    bool jumped;     /* nothing in training excuses that step */
+    bool doubtful;   /* it breaks no rule, but is early or has an odd payload */
 } cw_findings;
 
 CW_INLINE void cw_object(cw_findings *findings, cw_reason reason, uint32_t check) {
@@ -43,9 +45,15 @@ CW_INLINE uint32_t cw_count_flips(uint64_t changed) {
     return cw_count_bits((uint32_t)changed) + cw_count_bits((uint32_t)(changed >> 32));
 }
 
-/* The index of the lowest set bit. */
+#if defined(__GNUC__)
+#define CW_LOWEST_BIT(word) ((uint32_t)__builtin_ctz(word))
+#else
+#define CW_LOWEST_BIT(word) cw_count_bits(~(word) & ((word) - 1U))
+#endif
+
+/* The index of the lowest set bit, of which there must be one. */
 CW_INLINE uint32_t cw_first_bit(uint32_t word) {
-    return cw_count_bits(~word & (word - 1U));
+    return CW_LOWEST_BIT(word);
 }
 
 #endif

@@ -47,29 +47,9 @@ CW_INLINE bool cw_may_undo(const cw_bus *bus, const cw_profile *profile, const c
            cw_differs_in_content(findings->tripped) && (findings->beat.slots <= 2U) && (bus->settled != 0U);
 }
 
-/* Hold the frame against the payload before the holder's: a rival must be judged as the holder was, and a
- * frame that goes back to that payload convicts the holder. */
-CW_INLINE void cw_look_back(const cw_profile *profile, cw_track *track, cw_findings *findings, bool rival) {
-    const uint32_t tripped = profile->checks(track->earlier, findings->now);
-    if (rival) {
-        findings->before = track->earlier;
-        findings->tripped = tripped;
-    } else if (!cw_differs_in_content(tripped)) {
-        findings->before = track->earlier;
-        findings->tripped = 0U;
-        findings->convict = CW_REASON_JUMP;
-        track->latched = 0U;
-    } else {
-        /* the payload has moved on */
-    }
-}
-
-CW_INLINE void cw_judge_payload(cw_detector *detector, const cw_profile *profile, cw_track *track,
-                                cw_findings *findings) {
-    cw_bus *const bus = &detector->bus;
-    track->earlier = findings->before;
-    track->payload = findings->now;
-    if (findings->beat.slots != CW_MAX_SLOTS) {
+CW_RARE void cw_follow_oddity(cw_bus *bus, const cw_profile *profile, cw_track *track,
+                              cw_findings *findings) {
+    if ((findings->tripped != 0U) && (findings->beat.slots != CW_MAX_SLOTS)) {
         cw_notice_stir(bus, profile, track, findings->before ^ findings->now);
     }
     cw_follow_latch(bus, profile, track, findings);
@@ -78,35 +58,83 @@ CW_INLINE void cw_judge_payload(cw_detector *detector, const cw_profile *profile
     if (cw_tripped(findings, CW_TRIP_COUNTER) && !was_excused && !cw_is_excused(bus, track)) {
         cw_object(findings, CW_REASON_COUNTER, 0U);
     }
-    cw_run_guard(detector, profile, track, findings);
-    if (cw_latch_objects(track, findings->now_us)) {
-        cw_object(findings, CW_REASON_JUMP, track->latched - 1U);
-    }
-    track->oddness = (uint8_t)cw_oddness_of(findings);
-    const bool odd = (findings->tripped != 0U) || (track->miss_us > profile->jitter_us);
-    findings->doubtful = odd && (findings->reason == CW_REASON_NONE);
 }
 
+/* Make the frame its slot's holder. */
+CW_INLINE void cw_accept(cw_bus *bus, const cw_profile *profile, cw_track *track, cw_findings *findings) {
+    track->earlier = findings->before;
+    track->payload = findings->now;
+    if ((findings->tripped | track->latched) != 0U) {
+        cw_follow_oddity(bus, profile, track, findings);
+    }
+    track->oddness = (uint8_t)cw_oddness_of(findings);
+}
+
+/* A rival is held against the same payload as the holder was. Returns whether it wins the slot. */
+CW_INLINE bool cw_judge_rival(cw_bus *bus, const cw_profile *profile, cw_track *track,
+                              cw_findings *findings) {
+    if (track->earlier != findings->before) {
+        findings->before = track->earlier;
+        findings->tripped = profile->checks(findings->before, findings->now);
+    }
+    cw_weigh_trips(profile, track, findings);
+    if (!cw_contest_slot(profile, track, findings)) {
+        return false;
+    }
+    cw_accept(bus, profile, track, findings);
+    return true;
+}
+
+/* A frame that goes back to the payload before the holder's convicts the holder. */
+CW_INLINE void cw_judge_successor(cw_bus *bus, const cw_profile *profile, cw_track *track,
+                                  cw_findings *findings) {
+    if (!cw_differs_in_content(profile->checks(track->earlier, findings->now))) {
+        findings->before = track->earlier;
+        findings->tripped = 0U;
+        findings->convict = CW_REASON_EARLY;
+        track->latched = 0U;
+    }
+    cw_weigh_trips(profile, track, findings);
+    cw_judge_timing(profile, track, findings);
+    cw_accept(bus, profile, track, findings);
+}
+
+/* A frame pays for a guard, or for weighing a step and a second run of its checks, but never for both:
+ * that keeps the worst case low. */
 CW_INLINE void cw_judge(cw_detector *detector, const cw_profile *profile, cw_track *track,
                         cw_findings *findings) {
+    cw_bus *const bus = &detector->bus;
     if (cw_tripped(findings, CW_TRIP_CHECKSUM)) {
         findings->tripped = 0U; /* the rest of the payload means nothing */
         cw_object(findings, CW_REASON_CHECKSUM, 0U);
         return;
     }
     findings->beat = cw_nearest_slot(track, cw_period(profile, track), findings->now_us);
-    const bool rival = (findings->beat.slots == 0U) && (profile->flood_limit == 0U) &&
-                       !cw_use_credit(profile, track, findings);
-    if (rival || cw_may_undo(&detector->bus, profile, track, findings)) {
-        cw_look_back(profile, track, findings, rival);
-    }
-    cw_weigh_trips(profile, findings);
-    if (!rival) {
+    if ((findings->beat.slots == 0U) && (profile->flood_limit == 0U) &&
+        !cw_use_credit(profile, track, findings)) {
+        if (!cw_judge_rival(bus, profile, track, findings)) {
+            return;
+        }
+    } else if (cw_may_undo(bus, profile, track, findings)) {
+        cw_judge_successor(bus, profile, track, findings);
+    } else if (((findings->tripped & CW_SIGNAL_TRIPS) != 0U) && !cw_guard_has_floor(track)) {
+        cw_weigh_trips(profile, track, findings);
         cw_judge_timing(profile, track, findings);
+        cw_accept(bus, profile, track, findings);
+        cw_call_guard(profile, track, findings);
+    } else {
+        findings->tripped &=
+            ~((findings->beat.slots > 1U) ? (CW_SIGNAL_TRIPS | (1U << CW_TRIP_COUNTER)) : 0U);
+        cw_judge_timing(profile, track, findings);
+        cw_accept(bus, profile, track, findings);
+        cw_call_guard(profile, track, findings);
+        cw_run_guard(detector, profile, track, findings);
     }
-    if (!rival || cw_contest_slot(profile, track, findings)) {
-        cw_judge_payload(detector, profile, track, findings);
+    if (cw_latch_objects(track, findings->now_us)) {
+        cw_object(findings, CW_REASON_JUMP, track->latched - 1U);
     }
+    const bool odd = (findings->tripped != 0U) || (track->miss_us > profile->jitter_us);
+    findings->doubtful = odd && (findings->reason == CW_REASON_NONE);
 }
 
 #endif

@@ -48,8 +48,8 @@ CW_INLINE void cw_set_latch(const cw_bus *bus, const cw_profile *profile, cw_tra
                             const cw_findings *findings) {
     const uint32_t index = cw_first_jumper(findings);
     const cw_signal *const signal = &cw_signals[profile->first_signal + index];
-    track->anchor = cw_read_any(findings->before, &signal->field);
-    track->jump = (uint8_t)cw_classify(signal, track->anchor, cw_read_any(findings->now, &signal->field));
+    track->anchor = findings->from;
+    track->jump = (uint8_t)cw_classify(signal, findings->from, findings->to);
     track->latched_us = findings->now_us;
     track->latched =
         cw_bus_explains(bus, track, findings->now_us - bus->leapt_us) ? 0U : (uint8_t)(index + 1U);
@@ -63,7 +63,8 @@ CW_INLINE void cw_review_latch(const cw_bus *bus, const cw_profile *profile, cw_
     const uint32_t held_us = findings->now_us - track->latched_us;
     const bool slight = track->jump <= CW_JUMP_SLIGHT;
     /* A slight jump with more behind it is a steep slope. */
-    const bool in_company = (bus->leapt_us != track->latched_us) || (slight && (findings->excess != 0U));
+    const bool in_company =
+        (bus->leapt_us != track->latched_us) || (slight && (away > (was_away + (signal->step_limit / 2U))));
     const bool explained = (held_us < CW_HINDSIGHT_US) && (track->suspicion.alarming == 0U) &&
                            cw_bus_explains(bus, track, in_company ? 0U : UINT32_MAX);
     if (explained || (held_us > (slight ? CW_SLIGHT_LATCH_US : CW_LATCH_US))) {

@@ -31,11 +31,17 @@ typedef struct {
     int32_t rests[2]; /* values such as "not available", which it may jump to and from */
 } cw_signal;
 
-/* A signal that predicts another as `offset + value * gain / 65536`. */
+/* A field in the latest payload of some ID. */
 typedef struct {
     cw_field field;
-    uint16_t track;
-    uint16_t anchor_bit; /* of its own relation, if it has one */
+    uint32_t track;
+    uint32_t fresh_us; /* an older payload says nothing */
+} cw_source;
+
+/* A signal that predicts another as `offset + value * gain / 65536`. */
+typedef struct {
+    cw_source source;
+    uint32_t anchor_bit; /* of its own relation, if it has one */
     int32_t gain;
     int32_t offset;
 } cw_witness;
@@ -50,10 +56,9 @@ typedef struct {
 
 /* A small code whose value tells the state of a flag. Bit n of each mask is for the value n. */
 typedef struct {
-    cw_field field;
+    cw_source source;
     uint16_t says_off;
     uint16_t says_on;
-    uint8_t track;
 } cw_voter;
 
 /* The guard of a flag. */

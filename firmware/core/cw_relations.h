@@ -4,10 +4,9 @@
 
 #include "cw_latch.h"
 
-#define CW_FRESH_US 100000U /* a witness is heard for this long, and four periods, after its last frame */
-#define CW_SLACK_LEVEL 16U  /* what one slack of excess adds to the level in one frame */
-#define CW_MAX_SLACKS 3U    /* more counts no faster, so that a glitch is not enough */
-#define CW_STRAY_SLACKS 4U  /* this far beyond its range, a signal is in a state that was not trained */
+#define CW_SLACK_LEVEL 16U /* what one slack of excess adds to the level in one frame */
+#define CW_MAX_SLACKS 3U   /* more counts no faster, so that a glitch is not enough */
+#define CW_STRAY_SLACKS 4U /* this far beyond its range, a signal is in a state that was not trained */
 
 /* What the witnesses that can be heard say about a signal. */
 typedef struct {
@@ -17,24 +16,27 @@ typedef struct {
 } cw_testimony;
 
 /* Whether another ID's payload is recent, and not itself in doubt. */
-CW_INLINE bool cw_can_testify(const cw_detector *detector, const cw_track *accused, uint32_t index) {
-    const cw_track *const track = &detector->tracks[index];
-    const uint32_t age_us = detector->bus.last_us - track->last_us;
+CW_INLINE bool cw_can_testify(const cw_detector *detector, const cw_track *accused, const cw_source *source) {
+    const cw_track *const track = &detector->tracks[source->track];
     const bool fresh =
-        (track->claim != CW_CLAIM_NONE) && (age_us <= (CW_FRESH_US + (4U * cw_profiles[index].period_us)));
-    const bool suspect = (track->latched != 0U) || ((track->closed != 0U) && (track->inquiring == 0U));
-    return fresh && (!suspect || (track == accused));
+        ((detector->bus.last_us - track->last_us) <= source->fresh_us) & (track->claim != CW_CLAIM_NONE);
+    const bool suspect = (track->latched != 0U) | (track->closed > track->inquiring);
+    return fresh & (!suspect | (track == accused));
+}
+
+CW_INLINE int32_t cw_read_source(const cw_detector *detector, const cw_source *source) {
+    return cw_read_any(detector->tracks[source->track].payload, &source->field);
 }
 
 CW_INLINE int32_t cw_predict(const cw_detector *detector, const cw_witness *witness) {
-    const int32_t value = cw_read_any(detector->tracks[witness->track].payload, &witness->field);
-    return witness->offset + (int32_t)(((int64_t)value * witness->gain) >> 16);
+    return witness->offset +
+           (int32_t)(((int64_t)cw_read_source(detector, &witness->source) * witness->gain) >> 16);
 }
 
 CW_INLINE bool cw_hear(const cw_detector *detector, const cw_track *track, const cw_signal *signal,
                        const cw_relation *relation, cw_testimony *testimony) {
-    const bool hears_first = cw_can_testify(detector, track, relation->witnesses[0].track);
-    const bool hears_second = cw_can_testify(detector, track, relation->witnesses[1].track);
+    const bool hears_first = cw_can_testify(detector, track, &relation->witnesses[0].source);
+    const bool hears_second = cw_can_testify(detector, track, &relation->witnesses[1].source);
     testimony->witnesses[0] = &relation->witnesses[hears_first ? 0 : 1];
     testimony->witnesses[1] = &relation->witnesses[hears_second ? 1 : 0];
     testimony->predictions[0] = cw_predict(detector, testimony->witnesses[0]);
@@ -53,26 +55,30 @@ CW_INLINE uint32_t cw_disagreement(const cw_testimony *testimony, int32_t value)
 /* Whether other IDs have seen the jump that is held against this signal. */
 CW_INLINE bool cw_vouches(const cw_detector *detector, const cw_track *track, const cw_testimony *testimony,
                           int32_t value) {
-    const bool independent = &detector->tracks[testimony->witnesses[0]->track] != track;
+    const bool independent = &detector->tracks[testimony->witnesses[0]->source.track] != track;
     return independent &&
            !cw_beyond(testimony->predictions[0] - testimony->predictions[1], testimony->slack) &&
            cw_beyond(value - track->anchor, testimony->slack);
 }
 
 CW_INLINE bool cw_is_anchored(const cw_detector *detector, const cw_witness *witness) {
-    return (detector->tracks[witness->track].anchored & witness->anchor_bit) == witness->anchor_bit;
+    return (detector->tracks[witness->source.track].anchored & witness->anchor_bit) == witness->anchor_bit;
 }
 
 /* Whether a disagreement comes from a state in which the relation does not hold. */
 CW_INLINE bool cw_is_adrift(const cw_detector *detector, const cw_track *track, const cw_signal *signal,
                             const cw_testimony *testimony, int32_t value) {
-    const bool lone = testimony->witnesses[0]->track == testimony->witnesses[1]->track;
-    const uint32_t stray =
-        cw_beyond_range(signal, value) + cw_beyond_range(signal, testimony->predictions[0]);
-    const bool untrained = (value == 0) || cw_is_at_top(signal, value) ||
-                           (lone && ((stray / CW_STRAY_SLACKS) > testimony->slack));
+    const bool lone = testimony->witnesses[0]->source.track == testimony->witnesses[1]->source.track;
+    const bool off = (value == 0) || cw_is_at_top(signal, value);
+    /* Of two signals alone, one may simply be off, or at the end of its scale. */
+    const bool idle =
+        lone &&
+        (off || (value == signal->low) ||
+         (cw_beyond_range(signal, testimony->predictions[0]) > (CW_NONSENSE_RANGES * cw_range(signal))));
+    const bool untrained =
+        off || (lone && ((cw_beyond_range(signal, value) / CW_STRAY_SLACKS) > testimony->slack));
     const bool explained =
-        cw_is_unsteady(&detector->bus) || (untrained && cw_is_stirred(&detector->bus, CW_STIR_COUNT));
+        idle || cw_is_unsteady(&detector->bus) || (untrained && cw_is_stirred(&detector->bus, CW_STIR_COUNT));
     return (explained && (track->suspicion.alarming == 0U)) ||
            !(cw_is_anchored(detector, testimony->witnesses[0]) ||
              cw_is_anchored(detector, testimony->witnesses[1]));
@@ -100,8 +106,8 @@ CW_INLINE bool cw_has_frozen(cw_inquiry *inquiry, const cw_relation *relation, c
 }
 
 /* Returns whether the guard has found something, and keeps its turn. */
-CW_INLINE bool cw_guard_signal(const cw_detector *detector, const cw_profile *profile, cw_track *track,
-                               cw_findings *findings) {
+CW_RARE bool cw_guard_signal(const cw_detector *detector, const cw_profile *profile, cw_track *track,
+                             cw_findings *findings) {
     const cw_signal *const signal = &cw_signals[profile->first_signal + track->turn];
     const cw_relation *const relation = &cw_relations[profile->first_relation + track->turn];
     const int32_t value = cw_read_any(findings->now, &signal->field);
@@ -116,12 +122,10 @@ CW_INLINE bool cw_guard_signal(const cw_detector *detector, const cw_profile *pr
         if ((track->latched == (track->turn + 1U)) && cw_vouches(detector, track, &testimony, value)) {
             track->latched = 0U;
         }
+    } else if (cw_is_adrift(detector, track, signal, &testimony, value)) {
+        track->anchored &= (uint16_t)~anchor_bit;
     } else {
-        const bool stepped_ordinarily =
-            !findings->jumped && (findings->excess != 0U) && (cw_first_jumper(findings) == track->turn);
-        if (stepped_ordinarily || cw_is_adrift(detector, track, signal, &testimony, value)) {
-            track->anchored &= (uint16_t)~anchor_bit;
-        }
+        /* the disagreement counts, if the relation held before */
     }
     if ((track->anchored & anchor_bit) == 0U) {
         return false;

@@ -45,6 +45,8 @@ typedef struct {
     uint8_t silent; /* rounds of the sweep in which the ID has been overdue */
 } cw_suspicion;
 
+typedef enum { CW_INQUIRY_NONE = 0, CW_INQUIRY_OPEN = 1, CW_INQUIRY_CALLED = 2 } cw_inquiry_phase;
+
 /* An ID's guards take turns. One that finds something keeps the turn, and these counts, until it is over. */
 typedef struct {
     uint16_t level; /* accumulated disagreement */
@@ -64,7 +66,7 @@ typedef struct {
     uint8_t oddness;   /* the holder's cw_oddness */
     uint8_t closed;    /* the ID's last frame was flagged, so it cannot be convicted again */
     uint8_t latched;   /* 1 + the index of a signal that jumped and has not come back, or 0 */
-    uint8_t inquiring; /* the guard whose turn it is has found something */
+    uint8_t inquiring; /* a cw_inquiry_phase */
     uint8_t claim;     /* a cw_claim */
     int8_t trim;       /* adaptation: the period is longer by this many 1024ths */
 
@@ -73,13 +75,14 @@ typedef struct {
     uint32_t stirred_us; /* when one of the ID's rare bits last changed */
     cw_suspicion suspicion;
     cw_inquiry inquiry;
-    uint16_t anchored; /* a bit for each relation that has been seen to hold in the present state */
-    uint16_t rogue;    /* a digest of the last payload that was surely extra */
-    uint16_t window;   /* the half window that counts[0] belongs to */
-    uint8_t counts[2]; /* frames in that half window and in the one before */
-    uint8_t spent;     /* spare frames used lately, in quarters */
-    uint8_t jump;      /* the cw_jump that set the latch */
-    uint8_t turn;      /* the index of a guard */
+    uint16_t anchored;   /* a bit for each relation that has been seen to hold in the present state */
+    uint16_t plain_form; /* 1 + the length that a plain frame must have, or 0 if none can be plain now */
+    uint16_t rogue;      /* a digest of the last payload that was surely extra */
+    uint16_t window;     /* the half window that counts[0] belongs to */
+    uint8_t counts[2];   /* frames in that half window and in the one before */
+    uint8_t spent;       /* spare frames used lately, in quarters */
+    uint8_t jump;        /* the cw_jump that set the latch */
+    uint8_t turn;        /* the index of a guard */
 } cw_track;
 
 typedef struct {
@@ -87,7 +90,6 @@ typedef struct {
 } cw_feature_vector;
 
 typedef struct {
-    cw_feature_vector features;
     uint32_t last_us;                 /* of the last frame */
     uint32_t woke_us;                 /* of the first frame after start-up or a silent bus */
     uint32_t resumed_us;              /* of the first frame after the last pause */
@@ -101,6 +103,8 @@ typedef struct {
     uint8_t cursor;                   /* the track that the sweep looks at next */
     uint8_t overdue;                  /* silent IDs in this round of the sweep */
     uint8_t were_overdue;
+    uint8_t described; /* `features` are those of the last frame */
+    cw_feature_vector features;
     cw_suspicion strangers[CW_STRANGER_COUNT];
 } cw_bus;
 

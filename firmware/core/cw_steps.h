@@ -54,23 +54,30 @@ CW_INLINE bool cw_is_ordinary(const cw_signal *signal, int32_t from, int32_t to,
            cw_is_resting(signal, from) || cw_is_resting(signal, to);
 }
 
+CW_RARE void cw_weigh_step(const cw_profile *profile, const cw_track *track, cw_findings *findings) {
+    const cw_signal *const signal = &cw_signals[profile->first_signal + cw_first_jumper(findings)];
+    const int32_t from = cw_read_any(findings->before, &signal->field);
+    const int32_t to = cw_read_any(findings->now, &signal->field);
+    const uint32_t limit = signal->step_limit * ((findings->beat.slots == 0U) ? 1U : findings->beat.slots);
+    if ((findings->beat.slots == CW_MAX_SLOTS) || (cw_distance(to - from) <= limit)) {
+        findings->tripped &= ~CW_SIGNAL_TRIPS;
+    } else {
+        findings->from = from;
+        findings->to = to;
+        findings->excess = (cw_distance(to - from) * 16U) / signal->step_limit;
+        /* After a stray frame, the way back is no jump, even if the way out was excused. */
+        const bool back = !cw_beyond(to - cw_read_any(track->earlier, &signal->field), signal->step_limit);
+        findings->jumped = !back && !cw_is_ordinary(signal, from, to, limit);
+    }
+}
+
 /* Drop the trips that the slots since `before` explain, and weigh the first step that remains. */
-CW_INLINE void cw_weigh_trips(const cw_profile *profile, cw_findings *findings) {
-    const uint32_t slots = (findings->beat.slots == 0U) ? 1U : findings->beat.slots;
-    if (slots > 1U) {
+CW_INLINE void cw_weigh_trips(const cw_profile *profile, const cw_track *track, cw_findings *findings) {
+    if (findings->beat.slots > 1U) {
         findings->tripped &= ~(1U << CW_TRIP_COUNTER);
     }
     if ((findings->tripped & CW_SIGNAL_TRIPS) != 0U) {
-        const cw_signal *const signal = &cw_signals[profile->first_signal + cw_first_jumper(findings)];
-        const int32_t from = cw_read_any(findings->before, &signal->field);
-        const int32_t to = cw_read_any(findings->now, &signal->field);
-        const uint32_t limit = signal->step_limit * slots;
-        if ((slots == CW_MAX_SLOTS) || (cw_distance(to - from) <= limit)) {
-            findings->tripped &= ~CW_SIGNAL_TRIPS;
-        } else {
-            findings->excess = (cw_distance(to - from) * 16U) / signal->step_limit;
-            findings->jumped = !cw_is_ordinary(signal, from, to, limit);
-        }
+        cw_weigh_step(profile, track, findings);
     }
 }
 

@@ -37,7 +37,7 @@ def test_the_made_up_traffic_breaks_every_rule():
         scan = assert_parity(RULES, restless_traffic(seed, seconds=30, unrest=unrest))
         seen |= {*scan.reasons, *scan.verdicts["alarm_reason"]}
         convictions |= set(scan.verdicts["convict_previous"])
-    assert convictions == {Reason.NONE, Reason.EARLY, Reason.JUMP}
+    assert convictions == {Reason.NONE, Reason.EARLY}
     assert seen == set(Reason) - {Reason.PATTERN}
 
 

@@ -13,6 +13,9 @@ class Reference:
         self.model = model
         self.baseline = baseline or model.scorer.kind == "timing"
         self.features_read = model.scorer.features_read
+        self.studies_all = (
+            model.scorer.kind in ("tree", "forest", "network") or "window_count" in self.features_read
+        )
         self.index_by_id = model.index_by_id
         self.bus = Bus(model.bus_silence_us)
         self.tracks = [Track(profile, model.adapt, self.bus) for profile in model.profiles]
@@ -23,13 +26,15 @@ class Reference:
 
     def step(self, t_us, can_id, length, payload, remote):
         """The verdict's members and the features, each as a tuple."""
-        self.bus.advance(t_us % 2**32)
+        sweeps = (t_us - self.swept_us) % 2**32 >= 250_000 // (len(self.tracks) + 1)
+        self.bus.advance(t_us % 2**32, with_chores=sweeps)
         index = self.index_by_id.get(can_id)
         if index is None:
             found = Findings(reason=Reason.UNKNOWN_ID)
             suspicion, period = self.strangers[can_id * 0x9E3779B1 % 2**32 >> 29], 0
         else:
             track = self.tracks[index]
+            sweeps &= self.studies_all or self.baseline or track.is_plain(length, payload, remote)
             found = self.examine(track, length, payload, remote)
             suspicion, period = track.suspicion, track.profile.period_us
 
@@ -54,7 +59,7 @@ class Reference:
             verdict.update(alarm=phase, alarm_reason=charge, alarm_check=check, alarm_id=can_id)
         if index is not None:
             self.tracks[index].closed = flag
-        if not verdict["alarm"] and self.bus.since(self.swept_us) >= 250_000 // (len(self.tracks) + 1):
+        if sweeps and not verdict["alarm"]:
             self.sweep(verdict)
         return tuple(verdict.values()), tuple(features.values())
 
@@ -67,11 +72,14 @@ class Reference:
             track.claim = "on beat"
             found.reason = Reason.EARLY if gap < profile.min_gap_us else Reason.NONE
             return found
+        track.plain_length = None
         found.count = track.count_in_window(self.bus.now_us)
         if not (profile.remote if remote else length in profile.lengths):
             found.object(Reason.LENGTH)
         elif not remote:
             track.judge(found)
+            if track.claim and not track.latch and not track.guards.inquiring:
+                track.plain_length = length
         return found
 
     def describe(self, index, found):
@@ -104,11 +112,12 @@ class Reference:
     def accuse(self, suspicion, reason, period):
         self.let_lapse(suspicion, period)
         left = max(0, suspicion.evidence - self.bus.since(suspicion.accused_us) // 32768)
-        weight = 48 if reason < Reason.PATTERN else min(period // 2000 + 1, 160)
+        weight = 48 if reason < Reason.PATTERN else min(period // 2048 + 1, 160)
         weight //= 1 if self.bus.settled else 16
-        suspicion.evidence, suspicion.accused_us = min(left + weight, 256), self.bus.now_us
+        suspicion.accused_us = self.bus.now_us
         if suspicion.alarming:
             return AlarmPhase.CONTINUES
+        suspicion.evidence = min(left + weight, 256)
         suspicion.alarming = suspicion.evidence == 256
         return AlarmPhase.RAISED if suspicion.alarming else AlarmPhase.NONE
 

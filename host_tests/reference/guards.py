@@ -11,16 +11,29 @@ class Guards:
         self.relations = len(self.profile.relations)
         self.count = self.relations + len(self.profile.links)
         self.turn = self.level = self.still = self.mark = 0
-        self.inquiring = False
+        self.inquiring = self.called = False
         self.anchored = set()
 
+    @property
+    def has_floor(self):
+        return self.called or self.level
+
+    def call(self, found):
+        turns = [index for index in found.trips.signals if index < self.relations]
+        turns += [self.relations + index for index in found.trips.flags]
+        if not turns or self.has_floor:
+            return
+        self.turn, self.still, self.called, self.inquiring = turns[0], 0, True, True
+        if self.turn >= self.relations:
+            lead = self.profile.links[self.turn - self.relations].lead
+            self.level = 1 + (min(5_000_000 // self.profile.period_us, 65534) if found.trips.calm else lead)
+        elif not found.jumped:
+            self.anchored.discard(self.turn)
+
     def run(self, found):
-        called = [index for index in found.trips.signals if index < self.relations]
-        called += [self.relations + index for index in found.trips.flags]
-        if called and not self.level and self.turn not in called:
-            self.turn, self.still = called[0], 0
         tick = (self.bus.now_us - found.gap) % 2**32 >> 17 != self.bus.now_us >> 17
-        if called or self.inquiring or (tick and self.count):
+        if self.inquiring or (tick and self.count):
+            self.called = False
             self.inquiring = self.relation(found) if self.turn < self.relations else self.link(found)
             if not self.inquiring:
                 self.turn, self.level, self.still = (self.turn + 1) % self.count, 0, 0
@@ -39,23 +52,12 @@ class Guards:
         related = [signal.field for signal in guards.profile.signals if signal.relation]
         return witness.field not in related or related.index(witness.field) in guards.anchored
 
-    def is_adrift(self, found, signal, heard, prediction, slack):
-        value = read(found.payload, signal.field)
-        stray = beyond(signal, value) + beyond(signal, prediction)
-        untrained = (
-            value == 0 or at_top(signal, value) or (heard[0].id == heard[-1].id and stray // 4 > slack)
-        )
-        explained = self.bus.unsteady or (untrained and self.bus.stirred())
-        stepped = found.excess and not found.jumped and self.first_jumper(found) == self.turn
-        return (
-            stepped
-            or (explained and not self.track.suspicion.alarming)
-            or not any(map(self.is_anchored, heard))
-        )
-
-    @staticmethod
-    def first_jumper(found):
-        return found.trips.signals[0] if found.trips.signals else None
+    def is_adrift(self, signal, value, heard, prediction, slack):
+        lone, off = heard[0].id == heard[-1].id, value == 0 or at_top(signal, value)
+        idle = off or value == signal.low or beyond(signal, prediction) > 4 * (signal.high - signal.low)
+        untrained = off or (lone and beyond(signal, value) // 4 > slack)
+        explained = (lone and idle) or self.bus.unsteady or (untrained and self.bus.stirred())
+        return (explained and not self.track.suspicion.alarming) or not any(map(self.is_anchored, heard))
 
     def relation(self, found):
         track, signal = self.track, self.profile.signals[self.turn]
@@ -72,7 +74,7 @@ class Guards:
             united = heard[0].id != self.profile.id and abs(first - second) <= slack
             if latched and united and abs(value - track.latch.anchor) > slack:
                 track.latch, latched = None, False
-        elif self.is_adrift(found, signal, heard, first, slack):
+        elif self.is_adrift(signal, value, heard, first, slack):
             self.anchored.discard(self.turn)
         if self.turn not in self.anchored:
             return False
@@ -98,11 +100,8 @@ class Guards:
         if not outvoted or (self.bus.unsteady and not self.track.suspicion.alarming):
             return False
         if not self.level:
-            flipped = index in found.trips.flags
-            if not flipped and not link.lag:
-                return False
-            lead = min(5_000_000 // self.profile.period_us, 65534) if found.trips.calm else link.lead
-            self.level = 1 + (lead if flipped else link.lag)
+            self.level = link.lag
+            return bool(link.lag)
         if self.level > 1:
             self.level -= 1
         else:

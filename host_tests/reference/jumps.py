@@ -1,6 +1,6 @@
 """Steps beyond their limit, and the latch that holds a jump against its ID."""
 
-from host_tests.reference.payloads import outside
+from host_tests.reference.payloads import outside, read
 
 NEVER = 255  # slots
 SLIGHT = "zero", "slight"
@@ -15,7 +15,7 @@ def at_top(signal, value):
     return value >= top - top // 32
 
 
-def weigh(profile, found):
+def weigh(profile, found, earlier):
     slots = max(found.slots, 1)
     found.trips.counter &= slots == 1
     if found.trips.signals:
@@ -25,7 +25,8 @@ def weigh(profile, found):
             found.trips.signals = []
         else:
             found.excess = abs(end - start) * 16 // signal.step_limit
-            found.jumped = not is_ordinary(signal, start, end, signal.step_limit * slots)
+            back = abs(end - read(earlier, signal.field)) <= signal.step_limit
+            found.jumped = not back and not is_ordinary(signal, start, end, signal.step_limit * slots)
 
 
 def is_ordinary(signal, start, end, limit):
@@ -73,10 +74,16 @@ class Latch:
 
     def lapses(self, found, alarming):
         slight = self.kind in SLIGHT
-        company = self.bus.leapt_us != self.since_us or (slight and found.excess)
+        was_away, away = self.distances(found)
+        company = self.bus.leapt_us != self.since_us or (
+            slight and away > was_away + self.signal.step_limit // 2
+        )
         explained = self.held < 250_000 and not alarming and self.explained(0 if company else 2**32)
         return explained or self.held > (6_000_000 if slight else 30_000_000)
 
+    def distances(self, found):
+        return [abs(value - self.anchor) for value in found.values(self.signal)]
+
     def returned(self, found):
-        was_away, away = (abs(value - self.anchor) for value in found.values(self.signal))
+        was_away, away = self.distances(found)
         return away <= self.signal.step_limit // 2 or away + self.signal.step_limit < was_away

@@ -24,7 +24,7 @@ class Track:
         self.profile, self.adapt, self.bus = profile, adapt, bus
         self.payload = self.earlier = self.last_us = self.slot_us = self.stirred_us = self.miss = 0
         self.owed = self.spent = self.haste = self.trim = self.oddness = self.rogue = 0
-        self.claim = self.latch = None
+        self.claim = self.latch = self.plain_length = None
         self.closed = False
         self.window, self.counts = 0, [0, 0]
         self.suspicion, self.guards = Suspicion(), Guards(self)
@@ -56,17 +56,53 @@ class Track:
             return
         found.trips = Trips.between(profile, found.before, found.payload)
         found.slots, found.error = self.nearest_slot()
-        rival = not found.slots and profile.periodic and not self.use_credit(found)
-        looking_back = Trips.between(profile, self.earlier, found.payload)
-        if rival:
-            found.before, found.trips = self.earlier, looking_back
-        elif self.may_undo(found) and not looking_back.in_content:
-            found.before, found.trips, found.convict, self.latch = self.earlier, Trips(), Reason.JUMP, None
-        jumps.weigh(profile, found)
-        if not rival:
+        if not found.slots and profile.periodic and not self.use_credit(found):
+            found.before, found.trips = self.earlier, Trips.between(profile, self.earlier, found.payload)
+            jumps.weigh(profile, found, self.earlier)
+            if not self.contest(found):
+                return
+            self.accept(found)
+        elif self.may_undo(found):
+            if not Trips.between(profile, self.earlier, found.payload).in_content:
+                found.before, found.trips, found.convict, self.latch = (
+                    self.earlier,
+                    Trips(),
+                    Reason.EARLY,
+                    None,
+                )
+            jumps.weigh(profile, found, self.earlier)
             self.judge_timing(found)
-        if not rival or self.contest(found):
-            self.judge_payload(found)
+            self.accept(found)
+        else:
+            self.judge_alone(found)
+        if self.latch and self.latch.objects:
+            found.object(Reason.JUMP, self.latch.index)
+        found.doubtful = not found.reason and bool(self.oddness or self.miss > profile.jitter_us)
+
+    def judge_alone(self, found):
+        weighs = found.trips.signals and not self.guards.has_floor
+        if weighs:
+            jumps.weigh(self.profile, found, self.earlier)
+        elif found.slots > 1:
+            found.trips.counter, found.trips.signals = False, []
+        self.judge_timing(found)
+        self.accept(found)
+        self.guards.call(found)
+        if not weighs:
+            self.guards.run(found)
+
+    def is_plain(self, length, payload, remote):
+        """Whether the frame needs no closer look, and so has time for the sweep."""
+        profile, now_us = self.profile, self.bus.now_us
+        if self.plain_length != length or remote or Trips.between(profile, self.payload, payload).oddness:
+            return False
+        if profile.checksum and payloads.checksum_is_wrong(profile.checksum, payload, profile.lengths):
+            return False
+        if self.guards.count and self.last_us >> 17 != now_us >> 17:
+            return False
+        if not profile.periodic:
+            return sum(self.counts) < profile.flood_limit
+        return abs(payloads.signed(now_us - self.slot_us - self.period, 32)) <= profile.jitter_us
 
     def nearest_slot(self):
         since = payloads.signed(self.bus.now_us - self.slot_us, 32)
@@ -140,21 +176,18 @@ class Track:
         newcomer = implausibility(found.trips.oddness, abs(found.error), found.payload)
         return newcomer < implausibility(self.oddness, self.miss, self.payload)
 
-    def judge_payload(self, found):
+    def accept(self, found):
         bus = self.bus
         self.earlier, self.payload = found.before, found.payload
-        if found.slots != NEVER and (found.before ^ found.payload) & parse_mask(self.profile.rare_bits):
+        rare_change = (found.before ^ found.payload) & parse_mask(self.profile.rare_bits)
+        if rare_change and found.trips.oddness and found.slots != NEVER:
             if bus.since(self.stirred_us) > 5_000_000:
                 bus.stirs_us = [*bus.stirs_us[1:], bus.now_us]
             self.stirred_us = bus.now_us
         self.follow_latch(found)
         if found.trips.counter and (self.oddness < 2 or self.closed) and not self.excused:
             found.object(Reason.COUNTER)
-        self.guards.run(found)
-        if self.latch and self.latch.objects:
-            found.object(Reason.JUMP, self.latch.index)
         self.oddness = found.trips.oddness
-        found.doubtful = not found.reason and bool(self.oddness or self.miss > self.profile.jitter_us)
 
     def follow_latch(self, found):
         if latch := self.latch:

@@ -18,7 +18,7 @@ from canwarden.capture import Capture, format_id, read
 from canwarden.cli._output import print_table
 from canwarden.detector import Detector
 from canwarden.fields import find_layouts
-from canwarden.learning import learn
+from canwarden.learning import DEFAULT_SCORER, Learner
 from canwarden.study import metrics, splits, trials
 from canwarden.study.metrics import FalseAlarms, Score
 from canwarden.study.splits import Split
@@ -109,7 +109,7 @@ class Bench:
 
     @cache  # noqa: B019 (one Bench lives as long as the program)
     def detectors(self, split: Split) -> tuple[Detector, Detector]:
-        model = learn(split.clean_train, **({"scorer": self.scorer} if self.scorer else {}))
+        model = Learner(split.clean_train).model(scorer=self.scorer or DEFAULT_SCORER)
         return Detector(model), Detector(model, baseline=True)
 
     def labelled(

@@ -27,7 +27,7 @@ def command(
     scorer: Annotated[
         Kind, typer.Option(help="What flags a frame; hybrid is rules, then a tree.")
     ] = "hybrid",
-    depth: Annotated[int, typer.Option(help="Of each tree.")] = 6,
+    depth: Annotated[int | None, typer.Option(help="Of each tree.  [default: 6; 4 for hybrid]")] = None,
     trees: Annotated[int, typer.Option(help="In the forest.")] = 5,
     hidden_units: Annotated[int, typer.Option(help="In the network.")] = 8,
     adapt: Annotated[bool, typer.Option("--adapt", help="Let periods follow a sister vehicle.")] = False,

@@ -4,10 +4,13 @@ import textwrap
 from collections.abc import Iterable, Iterator
 
 from canwarden.codegen.checks import field_initializer
-from canwarden.model import Link, Model, Relation, Signal, Witness
-from canwarden.model.profile import parse_mask
+from canwarden.model import Link, Model, Relation, Signal, Voter, Witness
+from canwarden.model.profile import MAX_VOTERS, parse_mask
 
 _REMOTE_BIT = 9  # CW_LENGTH_REMOTE
+# A witness or voter is heard for this long, and this many of its periods, after its last frame.
+_FRESH_US = 100_000
+_FRESH_PERIODS = 4
 
 
 def profile_tables(model: Model) -> Iterator[str]:
@@ -38,7 +41,7 @@ def profile_tables(model: Model) -> Iterator[str]:
         profiles.append(row)
         signals += map(_signal, profile.signals)
         relations += (_relation(relation, model, tracks) for relation in profile.relations)
-        links += (_link(link, tracks) for link in profile.links)
+        links += (_link(link, model, tracks) for link in profile.links)
     yield _table("const cw_signal cw_signals", signals)
     yield _table("const cw_relation cw_relations", relations)
     yield _table("const cw_link cw_links", links)
@@ -60,41 +63,40 @@ def _signal(signal: Signal) -> str:
     )
 
 
-def _witness(witness: Witness, model: Model, track: int) -> str:
-    related = [signal.field for signal in model.profiles[track].signals if signal.relation]
-    return _struct(
-        field=field_initializer(witness.field),
-        track=track,
-        anchor_bit=1 << related.index(witness.field) if witness.field in related else 0,
-        gain=witness.gain,
-        offset=witness.offset,
-    )
+def _source(source: Witness | Voter, model: Model, tracks: dict[str, int]) -> str:
+    track = tracks[source.id]
+    fresh_us = _FRESH_US + _FRESH_PERIODS * model.profiles[track].period_us
+    return _struct(field=field_initializer(source.field), track=track, fresh_us=fresh_us)
 
 
 def _relation(relation: Relation, model: Model, tracks: dict[str, int]) -> str:
-    pair = relation.witnesses[0], relation.witnesses[-1]
-    witnesses = [_witness(witness, model, tracks[witness.id]) for witness in pair]
+    def witness(each: Witness) -> str:
+        related = [signal.field for signal in model.profiles[tracks[each.id]].signals if signal.relation]
+        anchor_bit = 1 << related.index(each.field) if each.field in related else 0
+        return _struct(
+            source=_source(each, model, tracks), anchor_bit=anchor_bit, gain=each.gain, offset=each.offset
+        )
+
     return _struct(
-        witnesses=_array(witnesses),
+        witnesses=_array([witness(relation.witnesses[0]), witness(relation.witnesses[-1])]),
         slack=relation.slack,
         patience=relation.patience,
         still_limit=relation.still_limit,
     )
 
 
-def _link(link: Link, tracks: dict[str, int]) -> str:
+def _link(link: Link, model: Model, tracks: dict[str, int]) -> str:
     voters = [
         _struct(
-            field=field_initializer(voter.field),
+            source=_source(voter, model, tracks),
             says_off=_bit_set(voter.says_off),
             says_on=_bit_set(voter.says_on),
-            track=tracks[voter.id],
         )
         for voter in link.voters
     ]
-    spare = _struct(field=field_initializer(link.voters[0].field))
+    spare = _struct(source=_source(link.voters[0], model, tracks))
     bit = link.flag.mask.bit_length() - 1
-    return _struct(voters=_array([*voters, spare][:3]), lead=link.lead, lag=link.lag, bit=bit)
+    return _struct(voters=_array([*voters, spare][:MAX_VOTERS]), lead=link.lead, lag=link.lag, bit=bit)
 
 
 def _bit_set(members: Iterable[int]) -> str:

@@ -26,7 +26,7 @@ class Options(TypedDict, total=False):
     """As for `Learner.model`."""
 
     scorer: ScorerKind
-    depth: int
+    depth: int | None
     trees: int
     hidden_units: int
     adapt: bool

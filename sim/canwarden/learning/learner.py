@@ -74,13 +74,15 @@ class Learner:
         self,
         *,
         scorer: ScorerKind = DEFAULT_SCORER,
-        depth: int = 6,
+        depth: int | None = None,
         trees: int = 5,
         hidden_units: int = 8,
         adapt: bool = False,
     ) -> Model:
         if scorer not in get_args(ScorerKind):
             raise InputError(f"no scorer is called {scorer!r}; there are {', '.join(get_args(ScorerKind))}")
+        if depth is None:
+            depth = 4 if scorer == "hybrid" else 6
         sizes = (
             ("depth", depth, MAX_DEPTH),
             ("trees", trees, MAX_TREES),

@@ -18,7 +18,7 @@ _NEAR_SNAPSHOTS = 7  # a voter changes within 0.7 s of the flag
 _MAX_NEAR_SHARE = 0.4  # of the time; a flag that chatters is near every change
 _MAX_VOTER_PERIOD_US = 250_000
 _MIN_LEAD_US = 150_000
-_MIN_LAG_US = 1_500_000
+_MIN_LAG_US = 3_000_000
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,7 +21,8 @@ _CHANGE_SNAPSHOTS = 1_000_000 // STEP_US
 _MIN_SNAPSHOTS = 100
 _MAX_WITNESS_PERIOD_US = 600_000
 
-_PATIENCE_US = 500_000  # doubled for a lone witness
+_PATIENCE_US = 500_000
+_LONE_PATIENCE = 3  # times as long, since either side may have a glitch
 _SLACK_MARGIN = 2.5  # over the worst disagreement in training that lasted as long as the patience
 _MIN_SLACK_SHARE = 0.08  # of the signal's range
 _MAX_SLACK_SHARE = 0.6
@@ -106,7 +107,7 @@ def _relation(
 ) -> Relation | None:
     signal, period_us = target.signal, target.profile.period_us
     history = traffic.histories[target.profile.can_id]
-    patience = int(np.clip(_PATIENCE_US // period_us, 2, MAX_PATIENCE // 2))
+    patience = int(np.clip(_PATIENCE_US // period_us, 2, MAX_PATIENCE // _LONE_PATIENCE))
     span = signal.high - signal.low
     slack: float = MAX_DISTANCE
     if same:
@@ -116,7 +117,7 @@ def _relation(
     still_limit = _still_limit(signal, history, period_us)
     if slack > _MAX_SLACK_SHARE * span and not still_limit:
         return None
-    patience *= 2 if len(witnesses) == 1 else 1
+    patience *= _LONE_PATIENCE if len(witnesses) == 1 else 1
     return Relation(witnesses, min(round(slack), MAX_DISTANCE), patience, still_limit)
 
 

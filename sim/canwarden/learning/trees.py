@@ -11,6 +11,15 @@ from canwarden.model import FEATURES, Split, Tree
 from canwarden.model.scorer import Feature
 
 _MIN_LEAF_ROWS = 20
+# Cheap ones that plain frames need not keep up, and that say nothing about which IDs were attacked.
+_DOUBT_FEATURES: tuple[Feature, ...] = (
+    "phase_error",
+    "slots",
+    "bit_flips",
+    "miscounted",
+    "calm_change",
+    "step",
+)
 _FALSE_FLAG_COST = 100  # attacks fill half of the examples, and hardly any of a real drive
 
 
@@ -18,9 +27,9 @@ def fit_second_opinion(examples: Examples, depth: int, seed: int) -> Tree:
     """A tree for the frames that break no rule but look odd. It must be sure, since most such are clean."""
     doubtful = examples[examples.features[:, FEATURES.index("doubtful")] == 1]
     weights = doubtful.weights * np.where(doubtful.labels, 1, _FALSE_FLAG_COST)
-    # Without the count, plain frames can skip it; without the index, it cannot learn which IDs were attacked.
-    inputs = [feature for feature in FEATURES if feature not in {"window_count", "id_index"}]
-    return fit_trees(Examples(doubtful.features, doubtful.labels, weights), inputs, 1, depth, seed)[0]
+    return fit_trees(Examples(doubtful.features, doubtful.labels, weights), _DOUBT_FEATURES, 1, depth, seed)[
+        0
+    ]
 
 
 def fit_trees(
