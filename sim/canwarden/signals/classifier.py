@@ -6,18 +6,21 @@ from typing import Annotated
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from canwarden.errors import InputError
 from canwarden.files import StrPath, write_atomically
 from canwarden.signals.dynamics import Features
 from canwarden.signals.features import Method, own_features, speed_features
-from canwarden.signals.labels import OTHER
-from canwarden.signals.traces import Series, Traces
+from canwarden.signals.labels import KINDS, OTHER
+from canwarden.signals.relations import COPY_R
+from canwarden.signals.traces import Series, Traces, correlations
 
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).with_name("classifier.json")
 MAX_FILE_BYTES = 32 << 20  # each round of training adds about 0.15 MB
 MAX_DEVIATIONS = 4.0  # a feature that is further out counts as this far, so that it cannot decide alone
+IGNITION_R = 0.75  # with whether the engine runs
 DRIVING_CHANCE = 0.5  # the vehicle is taken to move if some field is this likely to be its speed
 
 
@@ -72,7 +75,8 @@ class Classifier(msgspec.Struct, frozen=True):
             return Opinion(np.zeros((0, OTHER + 1)), driving=False)
         rows = np.arange(len(traces))
         features = own_features(traces, self.method, rows)
-        as_speed = _vote(self.first_look, features)[:, 0]
+        first = _vote(self.first_look, features)
+        as_speed = first[:, KINDS.index("speed")] * ~_follows_ignition(traces, first[:, KINDS.index("rpm")])
         speed_row = int(as_speed.argmax()) if as_speed.max() >= DRIVING_CHANCE else None
         chances = _vote(self.second_look, features | speed_features(traces, self.method, rows, speed_row))
         # The second look takes the first one's speed on trust, so it can be no surer of it.
@@ -101,6 +105,14 @@ def load_classifier(path: StrPath = SHIPPED) -> Classifier:
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise InputError(f"{path}: is not a signal classifier: {error}") from error
     raise InputError(f"{path}: has format version {version}, and this canwarden reads {FORMAT_VERSION}")
+
+
+def _follows_ignition(traces: Traces, as_rpm: Series) -> NDArray[np.bool_]:
+    """Oil pressure that sinks as the engine stops looks like braking to a halt, but no other field agrees."""
+    rpm = traces.values[as_rpm.argmax()]
+    running = (rpm > rpm.max() / 8).astype(np.float64)
+    alone = traces.likeness.max(axis=1) < COPY_R
+    return np.asarray(alone & (correlations(traces.values, running) > IGNITION_R))
 
 
 def _vote(committee: list[Network], features: Features) -> Series:

@@ -24,9 +24,7 @@ def format_dbc(
         for role, field in layouts[can_id].parts:
             if (can_id, field.mask) in names:
                 name, confidence = names[can_id, field.mask]
-                signals.append(
-                    _signal(field, name, f"Confidence {confidence:.2f}. Raw counts: the scale is unknown.")
-                )
+                signals.append(_signal(field, name, f"Confidence {confidence:.2f}. The scale is unknown."))
             else:
                 name = f"{role.capitalize()}_{format_id(can_id)[2:]}_{start_bit(field)}"
                 signals.append(_signal(field, name, _rule(role, layouts[can_id])))
@@ -37,7 +35,7 @@ def format_dbc(
 
 
 def start_bit(field: Field) -> int:
-    """As a DBC file counts it: the lowest bit of a little-endian field, and the highest of a big-endian one."""
+    """As a DBC file counts it: the lowest bit of a little-endian field, the highest of a big-endian one."""
     if not field.big_endian:
         return field.shift
     byte, bit = divmod(field.shift + field.width - 1, 8)

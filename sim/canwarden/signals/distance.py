@@ -18,7 +18,7 @@ MIN_CONFIDENCE = 0.5  # the error against distance is at most half that against 
 def find_distances(
     timeline: Timeline, layouts: Mapping[int, Layout], speed: Series
 ) -> list[tuple[int, Field, float]]:
-    """The ID, field and confidence of each distance counter. The one that goes furthest unwrapped is first."""
+    """The ID, field and confidence of each distance counter. First is the one that wraps least."""
     distance = np.cumsum(from_standstill(speed))
     found = []
     for can_id, field in measurable_fields(timeline, layouts):

@@ -30,10 +30,11 @@ def _levels(traces: Traces) -> Features:
     """A pedal rests on its floor, an engine idles well above zero, and steering rests in the middle."""
     values, levels = traces.values, scaled(traces.values)
     return {
+        "priority": np.searchsorted(list(traces.timeline.frames), traces.ids) / len(traces.timeline.frames),
         "signed": np.array([field.signed for _, field in traces.places], dtype=np.float64),
         "range_bits": np.log2(np.ptp(values, axis=1)),
         "negative": (values < 0).mean(axis=1),
-        "zero": (values == 0).mean(axis=1),
+        "zero": np.log2(0.003 + (values == 0).mean(axis=1)),
         "median_level": np.median(levels, axis=1),
         "level_spread": levels.std(axis=1),
         "near_floor": (levels < _NEAR_SHARE).mean(axis=1),
@@ -43,7 +44,7 @@ def _levels(traces: Traces) -> Features:
 
 
 def _proportions(traces: Traces) -> Features:
-    """A running engine has no offset: it idles at hundreds or thousands of counts, and revs to a few times that."""
+    """RPM has no offset: it idles at hundreds or thousands of counts, and revs to a few times that."""
     rows = []
     for values in traces.values:
         logs = np.log2(np.maximum(np.abs(values), 0.5))
@@ -67,7 +68,7 @@ def _proportions(traces: Traces) -> Features:
 
 
 def _motion(traces: Traces) -> Features:
-    """Mass makes speed smooth for seconds, and steering for tenths; a sensor's noise is rough at every lag."""
+    """Mass makes speed smooth for seconds, and steering for tenths; noise is rough at every lag."""
     timeline, levels = traces.timeline, scaled(traces.values)
     changes = {lag_s: timeline.changes(levels, lag_s) for lag_s in (0.05, 0.2, 1.0, 3.0)}
     sizes = {lag_s: np.abs(change).mean(axis=1) + _TINY for lag_s, change in changes.items()}

@@ -53,7 +53,7 @@ def vehicle_examples(
     method: Method = "dynamics",
     names: Mapping[str, str] | None = None,
 ) -> Examples:
-    """Fields are labelled over all the logs, and then seen in crops of them. `names` maps kinds to the DBC's."""
+    """Label fields over all the logs, then see them in crops. `names` gives the DBC's name for a kind."""
     references = find_references(dbc, names or {})
     layouts = find_layouts(captures)
     whole = trace_fields(join_captures(captures), layouts)
@@ -87,7 +87,7 @@ def sister_examples(method: Method = "dynamics") -> Examples:
     with progress("Driving synthetic vehicles", SISTERS) as advance:
         for vehicle in map(sister, range(SISTERS)):
             traces = trace_fields(join_captures([vehicle.capture]), vehicle.layouts)
-            kinds = np.array([(*KINDS, "").index(vehicle.kinds[place]) for place in traces.places])
+            kinds = np.array([(*KINDS, "").index(vehicle.kinds[can_id]) for can_id, _ in traces.places])
             parts += _examples(traces, kinds, np.ones(len(traces), dtype=bool), method, rng)
             advance(1)
     return join_examples(parts)

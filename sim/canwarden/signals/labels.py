@@ -45,7 +45,7 @@ def find_references(dbc: Mapping[int, DbcMessage], names: Mapping[str, str]) -> 
 
 
 def agreement(traces: Traces, references: list[Reference]) -> Series | None:
-    """How closely each trace follows any of these signals, as |r| at the signal's frames; None if none moves."""
+    """Each trace's best |r| with these signals, taken when their frames arrive; None if none moves."""
     timeline, found = traces.timeline, []
     for can_id, signal in references:
         if (frames := timeline.frames.get(can_id)) is None:

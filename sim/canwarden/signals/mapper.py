@@ -41,7 +41,7 @@ class MessageMap:
 
 
 def map_messages(timeline: Timeline) -> MessageMap | None:
-    """Each message that changes is a point: how busy its 716 convolutions are. The lens is their first two PCs."""
+    """A message's point is how busy its 716 convolutions are. The lens is two principal components."""
     from scipy.sparse.csgraph import connected_components
     from scipy.spatial.distance import pdist
     from sklearn.cluster import AgglomerativeClustering

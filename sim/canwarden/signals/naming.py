@@ -92,7 +92,7 @@ class Signals:
 
 
 def find_signals(captures: Sequence[Capture], classifier: Classifier | None = None) -> Signals:
-    """Find the fields in one vehicle's logs, and name its speed, wheels, engine, steering, pedal and odometer."""
+    """Find the fields in one vehicle's logs, and name speed, wheels, RPM, steering, pedal and odometer."""
     layouts = find_layouts(captures)
     timeline = join_captures(captures)
     named: list[NamedSignal] = []
@@ -132,7 +132,7 @@ def name_traces(traces: Traces, opinion: Opinion) -> list[NamedSignal]:
 
 
 def _speed_and_wheels(traces: Traces, rows: list[int], chances: Series) -> dict[str, list[int]]:
-    """Wheels come in twins. Speed is the finest other field that keeps up with the best, or else that wheel."""
+    """Wheels come in twins. Speed is the finest other field that keeps up with the best, or a wheel."""
     is_wheel: NDArray[np.bool_] = twins(traces)[:, rows].any(axis=1)
     best = rows[0]
     close = [row for row in rows if row == best or traces.likeness[best, row] >= SAME_SPEED_R]
@@ -156,9 +156,7 @@ def _advice(named: list[NamedSignal], seconds: float, driving: bool) -> list[str
     if seconds < ENOUGH_S:
         return [f"{seconds:.0f} s of traffic is too short to name signals reliably. Record {_TO_RECORD}."]
     if not driving:
-        return [
-            f"The vehicle seems to stand still, so few fields move and they may be cut short. Record {_TO_RECORD}."
-        ]
+        return [f"No speed was found: the vehicle seems to stand still. Record {_TO_RECORD}."]
     kinds = {signal.kind for signal in named}
     return [
         f"No field was named {NAMES[kind]}. It may be on another bus; to make it move, {how}."

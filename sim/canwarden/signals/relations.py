@@ -4,11 +4,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from canwarden.signals.dynamics import Features, mean_where, scaled
-from canwarden.signals.traces import Series, Traces, correlations, unit_rows
+from canwarden.signals.traces import TICK_HZ, Series, Traces, correlations, unit_rows
 
 COPY_R = 0.98  # two fields that correlate this well carry the same quantity
 _KIN_R = 0.8  # ... or related ones, as the pedal and the torques do
 _SAME_SCALE = 0.1  # wheels differ by less than this share of their range, on average
+_MIN_REV_COUNTS = 200  # a shaft's speed spans more than this
+_LOCKED_OCTAVES = 0.04  # 3%
 _RATE_LAG_S = 0.2
 _STEADY_RATIO = 0.02  # in gear, engine speed over road speed changes by less than this share in a second
 
@@ -20,7 +22,11 @@ def relations(traces: Traces) -> Features:
     rates = traces.timeline.changes(traces.values, _RATE_LAG_S)
     as_rate = np.abs(correlations(rates, traces.values)) * (1 - np.eye(len(traces)))
     rates_alike = np.abs(correlations(rates, rates)) * (1 - np.eye(len(traces)))
+    has_twin = twins(traces).any(axis=1)
     return {
+        "like_wheels": _closeness((likeness * has_twin).max(axis=1)),
+        "rate_like_wheels": _closeness((rates_alike * has_twin).max(axis=1)),
+        "slip": _slip(traces),
         "copies": np.log2(1 + ((likeness > COPY_R) & ~same_id).sum(axis=1)),
         "twins": twins(traces).sum(axis=1).clip(max=3).astype(np.float64),
         "kin": np.log2(1 + (rates_alike > 0.6).sum(axis=1)),
@@ -43,7 +49,7 @@ def relations_to_speed(traces: Traces, speed_row: int | None) -> Features:
     slowing, gaining = acceleration < -0.01, acceleration > 0.01
     moves = np.abs(timeline.changes(levels, _RATE_LAG_S))
     ratios = np.log(np.maximum(traces.values, 1) / np.maximum(speed, 0.01))
-    steady = np.abs(timeline.changes(ratios, 1.0)) < _STEADY_RATIO
+    drift = np.abs(timeline.changes(ratios, 1.0))
     brisk = rolling & (np.abs(acceleration) > 2 * _STEADY_RATIO * speed)
     return {
         "driving": np.full(len(traces), float(speed_row is not None)),
@@ -51,7 +57,8 @@ def relations_to_speed(traces: Traces, speed_row: int | None) -> Features:
         "with_acceleration": correlations(levels, acceleration),
         "with_thrust": correlations(levels, np.maximum(acceleration, 0)),
         "rate_with_acceleration": correlations(timeline.changes(levels, 1.0), acceleration),
-        "geared": mean_where(steady, brisk),
+        "geared": mean_where(drift < _STEADY_RATIO, brisk),
+        "geared_tightly": mean_where(drift < _STEADY_RATIO / 4, rolling),
         "level_standing": mean_where(levels, standing),
         "level_slowing": mean_where(levels, slowing),
         "floor_slowing": mean_where(levels < 0.02, slowing),
@@ -98,6 +105,21 @@ def _total_rates(traces: Traces) -> Series:
         if np.sum(steps < 0) < 0.03 * np.sum(steps > 0):
             rates.append(traces.timeline.changes(np.cumsum(steps), 1.0))
     return np.array(rates).reshape(len(rates), len(traces.timeline.ticks))
+
+
+def _slip(traces: Traces) -> Series:
+    """Above zero for an engine and below for its gearbox's input: they turn alike, but the engine drives."""
+    logs = np.log2(np.maximum(traces.values[:, :: TICK_HZ // 4], 1))
+    revs = np.flatnonzero(np.ptp(traces.values, axis=1) > _MIN_REV_COUNTS)
+    slips = np.zeros(len(traces))
+    for row in revs:
+        others = revs[(traces.likeness[row, revs] > _KIN_R - 0.2) & (traces.ids[revs] != traces.ids[row])]
+        ratios = logs[row] - logs[others]
+        ratios -= np.round(np.median(ratios, axis=1, keepdims=True))  # their scales differ by a power of two
+        locked = np.mean((np.abs(ratios) < _LOCKED_OCTAVES) & (logs[row] > 0), axis=1)
+        leads = np.tanh(20 * ratios.clip(-0.5, 0.5).mean(axis=1)) * np.minimum(1, 3 * locked)
+        slips[row] = leads[np.abs(leads).argmax()] if len(others) else 0
+    return slips
 
 
 def _lead(traces: Traces, rates: Series, rates_alike: Series) -> Series:

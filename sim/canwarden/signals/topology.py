@@ -1,4 +1,4 @@
-"""The topological method: a payload's interpretive convolutions, their point clouds, and the clouds' shape."""
+"""The topological method: interpretive convolutions, their point clouds, and the clouds' shape."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,7 +37,7 @@ def convolve(payloads: NDArray[np.uint64]) -> Series:
 
 
 def field_cloud(field: Field, values: Series) -> Series:
-    """The cloud of a payload that holds this field alone, over the 100 steps in which it changes most often."""
+    """The cloud of a payload that holds this field alone, over the 100 steps in which it is busiest."""
     samples = values[:: TICK_HZ // CLOUD_HZ].astype(np.int64)
     changes = np.convolve(np.diff(samples) != 0, np.ones(CLOUD_POINTS - 1), mode="valid")
     start = int(changes.argmax()) if len(samples) > CLOUD_POINTS else 0

@@ -23,7 +23,7 @@ _PAUSE_US = 10 * US_PER_S  # between captures on the joined clock; longer than a
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
-    """Captures laid end to end: each ID's frames of its usual length, and the ticks at which the bus is awake."""
+    """Captures laid end to end: the ticks when the bus is awake, and each ID's frames of usual length."""
 
     ticks: NDArray[np.int64]
     frames: dict[int, Capture]
@@ -111,7 +111,7 @@ def measurable_fields(timeline: Timeline, layouts: Mapping[int, Layout]) -> Iter
 
 
 def readings(values: NDArray[np.int64] | Series) -> Series:
-    """The values, with one that stands far off from all others, "not available", replaced by the last good one."""
+    """A value far off from all others means "not available", and gives way to the last good one."""
     distinct = np.unique(values)
     if len(distinct) > MIN_VALUES:
         spread = distinct[-2] - distinct[1]

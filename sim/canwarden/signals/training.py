@@ -25,7 +25,7 @@ DECIMALS = 3  # of the stored weights
 def fit_classifier(
     vehicles: Sequence[Examples], sisters: Examples, method: Method, credits: Sequence[str] = ()
 ) -> Classifier:
-    """The real vehicles together weigh as much as the synthetic ones. The same input gives the same result."""
+    """The real vehicles together weigh as much as the synthetic ones. The result is repeatable."""
     examples = join_examples([*vehicles, sisters])
     shares = [np.full(len(vehicle.kinds), 1 / len(vehicle.kinds) / len(vehicles)) for vehicle in vehicles]
     weights = np.concatenate([*shares, np.full(len(sisters.kinds), 1 / len(sisters.kinds))])
