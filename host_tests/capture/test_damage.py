@@ -97,6 +97,8 @@ def test_time_that_runs_backwards_is_reported_and_mended(load, notices, times, o
     assert capture.payloads.tolist() == order
     assert capture.seconds.tolist() == pytest.approx(seconds)
     assert "backwards" in notices[-1]
+    assert capture.payloads[capture.file_order].tolist() == list(range(len(times)))
+    assert capture[1:].file_order is None
 
 
 def test_a_table_sorted_by_id_is_put_back_in_order(load):

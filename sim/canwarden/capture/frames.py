@@ -27,6 +27,7 @@ class Capture:
     remote: NDArray[np.bool_]
     labels: NDArray[np.bool_] | None = None  # true for an injected or altered frame
     name: str = "capture"  # where it came from, for messages
+    file_order: NDArray[np.intp] | None = None  # the rows as their file lists them, if reading moved any
 
     def __len__(self) -> int:
         return len(self.t_us)
@@ -41,6 +42,7 @@ class Capture:
             payloads=self.payloads[rows],
             remote=self.remote[rows],
             labels=None if self.labels is None else self.labels[rows],
+            file_order=None,
         )
 
     @property

@@ -36,10 +36,16 @@ def in_order_of_time(capture: Capture) -> tuple[Capture, NDArray[np.intp]]:
     if not len(backwards):
         return capture, backwards
     if not (t_us[1:] > t_us[:-1]).any() and len(backwards) > 1:  # newest first
-        return capture[np.arange(len(capture))[::-1]], backwards
+        return _reordered(capture, np.arange(len(capture))[::-1]), backwards
     if not _is_shuffled(capture, backwards):
         capture = _mend_clock(capture)
-    return capture[np.argsort(capture.t_us, kind="stable")], backwards
+    return _reordered(capture, np.argsort(capture.t_us, kind="stable")), backwards
+
+
+def _reordered(capture: Capture, order: NDArray[np.intp]) -> Capture:
+    file_order = np.empty_like(order)
+    file_order[order] = np.arange(len(order))
+    return replace(capture[order], file_order=file_order)
 
 
 def _is_shuffled(capture: Capture, backwards: NDArray[np.intp]) -> bool:
