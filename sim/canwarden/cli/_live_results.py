@@ -69,12 +69,23 @@ class Results(Struct, frozen=True):
     spread: dict[str, dict[str, float]]  # mean, min, max and standard deviation over the valid runs
 
 
-def gather_results(
-    serial: str, image: Image, settings: Settings, capture: Capture, live: Sequence[LiveRun]
-) -> Results:
+def predict(image: Image, settings: Settings, capture: Capture) -> tuple[Detection, Cost]:
+    """What the host's core and the emulator make of the frames."""
     if (image.bitrate, image.timing_only) != (settings.bitrate, settings.timing_only):
         image = build(image.model, bitrate=settings.bitrate, timing_only=settings.timing_only)
     emulation = emulate(image, capture)
+    cost = Cost(emulation.cpu_load, {"mean": emulation.core_cycles.mean, "max": emulation.core_cycles.max})
+    return _detection(Detector(image.model, baseline=settings.timing_only).scan(capture)), cost
+
+
+def gather_results(
+    serial: str,
+    settings: Settings,
+    capture: Capture,
+    predicted: tuple[Detection, Cost],
+    live: Sequence[LiveRun],
+) -> Results:
+    offline, modelled = predicted
     runs = [_run(each) for each in live]
     return Results(
         valid=all(run.valid for run in runs),
@@ -83,10 +94,8 @@ def gather_results(
         bitrate=settings.bitrate,
         timing_only=settings.timing_only,
         frames=len(capture),
-        offline=_detection(Detector(image.model, baseline=settings.timing_only).scan(capture)),
-        modelled=Cost(
-            emulation.cpu_load, {"mean": emulation.core_cycles.mean, "max": emulation.core_cycles.max}
-        ),
+        offline=offline,
+        modelled=modelled,
         runs=runs,
         spread=_spread(runs),
     )

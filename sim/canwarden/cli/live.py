@@ -45,7 +45,7 @@ def command(
 
     Exits 1 if a run is invalid, or if --over-uart finds a mismatch.
     """
-    from canwarden.cli._live_results import gather_results, print_results
+    from canwarden.cli._live_results import gather_results, predict, print_results
     from canwarden.codegen.firmware import checked_bitrate, load_image
     from canwarden.kit.link import connect
     from canwarden.kit.live import run_live
@@ -68,9 +68,10 @@ def command(
         )
         if load is not None:
             capture = bus.pack(capture, load / 100, settings.bitrate)
+        predicted = predict(image, settings, capture)  # first, so that a failure wastes no run
         with open_adapter(interface, adapter, settings.bitrate) as can_bus:
             runs = [run_live(kit, can_bus, image.model, capture, settings) for _ in range(repeat)]
-    results = gather_results(kit.status.serial, image, settings, capture, runs)
+    results = gather_results(kit.status.serial, settings, capture, predicted, runs)
     (print_json if as_json else print_results)(results)
     if not results.valid:
         raise typer.Exit(FAILED_STATUS)
