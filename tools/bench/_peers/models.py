@@ -81,7 +81,7 @@ def fit_tree(values: np.ndarray, labels: np.ndarray, depth: int) -> DecisionTree
     return DecisionTreeClassifier(max_depth=depth, random_state=0).fit(values, labels)
 
 
-def emlearn_trees(model: RandomForestClassifier | DecisionTreeClassifier) -> Peer:
+def emlearn_trees(model: RandomForestClassifier | DecisionTreeClassifier, *, own_tally: bool = False) -> Peer:
     """emlearn counts the trees' votes, where scikit-learn's own forest would average their probabilities."""
     mended = copy.deepcopy(model)
     for tree in getattr(mended, "estimators_", [mended]):
@@ -89,10 +89,12 @@ def emlearn_trees(model: RandomForestClassifier | DecisionTreeClassifier) -> Pee
         tree.tree_.threshold[:] = np.floor(tree.tree_.threshold) + 1
     code = emlearn.convert(mended, method="inline", dtype="int32_t").save("model", include_proba=False)
     trees = getattr(model, "estimators_", [model])
+    arguments = f"(features, {len(NAMES)})"
+    votes = " + ".join(f"model_tree_{index}{arguments}" for index in range(len(trees)))
     # Its own function tallies the votes in an array, which is slower than a sum.
-    votes = " + ".join(f"model_tree_{index}(features, {len(NAMES)})" for index in range(len(trees)))
+    verdict = f"model_predict{arguments}" if own_tally else f"{votes} > {len(trees) // 2}"
     return Peer(
-        f"{code}\nstatic bool predict(const int32_t *features) {{ return {votes} > {len(trees) // 2}; }}",
+        f"{code}\nstatic bool predict(const int32_t *features) {{ return {verdict}; }}",
         lambda values: sum(tree.predict(values) for tree in trees) - len(trees) / 2,
     )
 
@@ -105,7 +107,7 @@ def emlearn_network(values: np.ndarray, labels: np.ndarray) -> Peer:
     )
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         network.fit(scaler.transform(values), labels)
-    # The scaling goes into the first layer. emlearn compares the output with 0.5, so a bias spares the sigmoid.
+    # The scaling goes into the first layer. emlearn compares the output with 0.5: a bias spares the sigmoid.
     first = network.coefs_[0] / scaler.scale_[:, None]
     biases = [network.intercepts_[0] - scaler.mean_ @ first, network.intercepts_[1] + 0.5]
     code = emlearn.net.c_generate_net_loadable(
@@ -142,12 +144,12 @@ def m2cgen_forest(forest: RandomForestClassifier) -> Peer:
 def fit_peers(table: IdTable, labelled: Sequence[Capture]) -> dict[str, Peer]:
     values, labels = examples(table, labelled)
     forests = {depth: fit_forest(values, labels, depth) for depth in (8, 6, 4)}
+    forest = f"{TREES} trees of depth"
     return {
-        **{
-            f"emlearn, {TREES} trees of depth {depth}": emlearn_trees(each) for depth, each in forests.items()
-        },
+        f"emlearn, {forest} 8, its own tally": emlearn_trees(forests[8], own_tally=True),
+        **{f"emlearn, {forest} {depth}": emlearn_trees(each) for depth, each in forests.items()},
         "emlearn, one tree of depth 6": emlearn_trees(fit_tree(values, labels, 6)),
         f"emlearn, MLP of {HIDDEN_UNITS} units": emlearn_network(values, labels),
-        f"m2cgen, {TREES} trees of depth 6": m2cgen_forest(forests[6]),
+        f"m2cgen, {forest} 6": m2cgen_forest(forests[6]),
         "timing rule alone": TIMING_RULE,
     }
