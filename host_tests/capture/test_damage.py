@@ -134,3 +134,8 @@ def test_damage_to_a_blf_never_changes_its_frames_unnoticed(saved, blf):
         damaged[position] ^= 0x55
         with contextlib.suppress(InputError):
             assert read(saved(damaged)).payloads.tolist() == whole.payloads.tolist()
+
+
+def test_the_zeros_that_a_power_cut_leaves_do_not_lose_the_log(load, notices):
+    assert len(load(candump(1, 2) + "(3.0) can0 100#00" + "\0" * 10_000)) == 2
+    assert "line 3 is cut short" in notices[0]

@@ -179,3 +179,54 @@ def test_frames_without_a_channel_are_not_merged_into_a_named_one(load):
     crtd = "1.0 R11 100 01\n1.1 2R11 100 02\n"
     assert [load(crtd, channel=bus).payloads.tolist() for bus in (1, 2)] == [[1], [2]]
     assert len(load("time_s,bus,id,data\n0,,1A0,01\n1,a,1A0,02\n", channel="a")) == 1
+
+
+@pytest.mark.parametrize("column", ["Bus ID", "CAN Channel", "Channel No.", "Network", "Port"])
+def test_buses_are_not_merged_whatever_their_column_is_called(load, column):
+    with pytest.raises(InputError, match="2 buses"):
+        load(f"Time (s),{column},ID,Data\n1.0,1,0D0,01\n1.1,2,0D0,01\n")
+
+
+def test_a_channel_counts_before_a_port(load):
+    with pytest.raises(InputError, match="2 buses"):
+        load("Time (s),Port,Channel,ID,Data\n1.0,COM3,1,0D0,01\n1.1,COM3,2,0D0,01\n")
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "frame"),
+    [
+        ("ID (hex),D0 (dec),D1 (dec)", "0D0,12,45", "0D0#0C2D"),
+        ("ID (dec),D0 (hex),D1 (hex)", "208,12,45", "0D0#1245"),
+        ("ID (dec),Hex Data", "208,12 45", "0D0#1245"),
+    ],
+)
+def test_the_stated_base_of_the_data_counts(load, header, row, frame):
+    assert spell(load(f"Time (s),{header}\n1.0,{row}\n")) == [f"0 {frame}"]
+
+
+@pytest.mark.parametrize("word", ["Attack-free", "No attack", "legitimate", "OK"])
+def test_words_for_clean_traffic_mark_no_attack(load, word):
+    capture = load(f"Time (s),ID,Data,Label\n1.0,0D0,01,{word}\n1.1,0D0,01,DoS\n")
+    assert capture.labels.tolist() == [False, True]
+
+
+def test_whole_milliseconds_under_the_interchange_header_are_not_seconds(load, notices):
+    rows = "".join(f"{10 * row},100,01\n" for row in range(101))
+    assert load("timestamp,arbitration_id,data_field\n" + rows).duration_s == 1
+    assert "in ms" in notices[0]
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        ("1/2/2021 11:59:59.995 AM", "1/2/2021 12:00:00.005 PM"),
+        ("12:59:59.995 pm", "1:00:00.005 pm"),
+        ("2021-01-01T10:00:00.000-05:00", "2021-01-01T10:00:00.010-05:00"),
+        ("2021-01-01 10:00:00.000 +0100", "2021-01-01 10:00:00.010 +0100"),
+        ("23:59:59.995", "00:00:00.005"),  # midnight
+        ("4294.962296", "0.005000"),  # a 32-bit count of microseconds wraps
+    ],
+)
+def test_clock_times_keep_their_spacing(load, times):
+    capture = load("Time (s),ID,Data\n" + "".join(f"{time},0D0,01\n" for time in times))
+    assert spell(capture) == ["0 0D0#01", "10000 0D0#01"]

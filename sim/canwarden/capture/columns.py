@@ -29,16 +29,19 @@ _ROLES = {  # what a column holds, by its name without case and punctuation
     "byte": rf"(?:d|b|db|data|byte|databyte)\d\d?{_BASE}",
     "data": rf"(?:can|hex|raw)?(?:data|datafield|databytes|payload|bytes|message){_BASE}",
     "length": r"dlc|len|length|datalength|datalen|messagelength|size",
-    "channel": r"bus|channel|chn|ch|buschannel|interface|iface",
+    "channel": r"(?:can)?(?:bus|channel|chan|chn|ch|buschannel|interface|iface|network|port)"
+    r"(?:id|no|nr|num|number|index|name)?",
     "extended": r"(?:is)?(?:extended|ext|ide|xtd)(?:id|frame)?",
     "remote": r"(?:is)?(?:remote|rtr)(?:frame)?",
     "error": r"(?:is)?(?:error|err)(?:frame)?",
     "fd": r"(?:is)?(?:fd|edl|fdf|canfd)",
     "label": r"(?:is)?(?:attack|label|flag|class|injected|malicious|anomaly)",
 }
-_VAGUE_NAMES = {"id", "message", "flag", "class"}  # beside a rival, these hold a row's number or a name
+# Beside a rival, these hold something else, such as a row's number or a name.
+_VAGUE_NAMES = {"id", "message", "flag", "class", "network", "port"}
 _FLAG = "[01]|true|false|yes|no|"
 _PLAUSIBLE_GAP_US = 20, US_PER_S  # a mean between frames: from two full buses to one frame a second
+_MIN_TICK_ROWS = 20  # fewer may have been typed by hand
 _EPOCH_S = 1e9, 4e9  # the years 2001 to 2096
 
 
@@ -94,14 +97,17 @@ def table_format(name: str, lines: list[str], options: ReadOptions) -> TextForma
     known = next((each for each in _KNOWN_HEADERS if {*each.columns.split()} <= {*keys}), None)
     if known and (not known.has_common_names or _is_spelled_as(known, cells("time"), cells("id"))):
         known = replace(known, id_base=options.id_base or known.id_base)
-        return replace(_format(known, header, roles), time_unit=options.time_unit or known.time_unit)
+        form, unit = _format(known, header, roles), options.time_unit
+        if not unit and known.time_unit == "s" and _are_ticks(cells("time")):
+            unit = _time_unit(name, keys[roles.index("time")], form, body)
+        return replace(form, time_unit=unit or known.time_unit)
 
     if "label" in roles and not _are_labels(keys[roles.index("label")], cells("label")):
         roles[roles.index("label")] = ""
     id_base = options.id_base or _id_base(name, header.names[roles.index("id")], cells("id"))
-    form = _format(
-        KnownTable("table", "", "s", id_base, _data_base(cells("data", "byte"), id_base)), header, roles
-    )
+    data_key = keys[roles.index("data" if "data" in roles else "byte")]
+    data_base = _stated_base(data_key) or _data_base(cells("data", "byte"), id_base)
+    form = _format(KnownTable("table", "", "s", id_base, data_base), header, roles)
     return replace(
         form, time_unit=options.time_unit or _time_unit(name, keys[roles.index("time")], form, body)
     )
@@ -111,6 +117,11 @@ def _is_spelled_as(known: KnownTable, times: list[str], ids: list[str]) -> bool:
     """Whether the IDs are hex, and the times have fractions exactly if they should be seconds."""
     has_fractions = any("." in time or "," in time for time in times)
     return _looks_hex(ids) and has_fractions == (known.time_unit == "s")
+
+
+def _are_ticks(times: list[str]) -> bool:
+    """Whether so many times are whole numbers that they can hardly be the seconds that their header means."""
+    return len(times) >= _MIN_TICK_ROWS and all(time.isdecimal() for time in times if time)
 
 
 def _roles(names: list[str]) -> list[str]:
@@ -182,7 +193,7 @@ def _cell_patterns(known: KnownTable, header: Header, word: str, ragged: bool) -
         label = rf"(?!{HEX}{{2}}\b){word}+?(?<! )" if header.line else "[RT]"
     return {
         "time": rf"{CLOCK}(?P<sign>[-+])?(?={point}?\d)(?P<whole>\d*+)(?:{point}(?P<fraction>\d*+))?"
-        r"(?:e(?P<exponent>[-+]?\d{1,3}))?(?:Z|\+\d\d:\d\d)?",
+        r"(?:e(?P<exponent>[-+]?\d{1,3}))?(?:\ ?(?P<half>[ap]m))?(?:\ ?(?:Z|UTC|[-+]\d\d:?\d\d))?",
         "id": rf"(?:0x)?(?P<id>{HEX}{{1,8}})h?" if known.id_base == 16 else r"(?P<id>\d{1,10})(?:\.0)?",
         "data": data[known.data_base],
         "length": r"(?P<length>\d{1,2})(?:\.0)?",
@@ -208,9 +219,15 @@ def _looks_hex(cells: list[str]) -> bool:
     return any(re.search(r"(?i)[a-fhx]|\b0\d", number) for number in numbers)
 
 
+def _stated_base(key: str) -> int | None:
+    if key.startswith("hex") or key.endswith("hex"):
+        return 16
+    return 10 if key.endswith(("dec", "decimal")) else None
+
+
 def _id_base(name: str, column: str, cells: list[str]) -> int:
-    if stated := re.search("(hex)$|dec(imal)?$", column_key(column)):
-        return 16 if stated[1] else 10
+    if stated := _stated_base(column_key(column)):
+        return stated
     unclear = [cell for cell in cells if re.fullmatch(r"\d{2,}(\.0)?", cell)]
     if _looks_hex(cells) or not unclear:
         return 16

@@ -2,7 +2,7 @@
 
 A format is a list of regular expressions whose groups have these names, all optional:
 
-    whole, fraction, hour, minute   the digits of the time; sign, exponent and date complete it
+    whole, fraction, hour, minute   the digits of the time; sign, exponent, date and half (pm) complete it
     id or decimal_id, data          the digits of the ID and of the payload
     byte0, byte1...                 the payload's digits, where each byte has a column
     any, any2...                    text that means nothing, in which digits may vary
@@ -27,7 +27,9 @@ from canwarden.capture.rows import Kind, Traits
 
 TIME_UNITS = {"s": 6, "ms": 3, "us": 0, "ns": -3}  # powers of ten, in microseconds
 NO_WORDS = {"", "-", "0", "0.0", "false", "n", "no", "none"}
-NO_WORDS |= {"r", "normal", "benign", "clean", "std", "standard"}  # no attack; no 29-bit ID
+NO_WORDS |= {"std", "standard"}  # no 29-bit ID
+NO_WORDS |= {"r", "normal", "benign", "clean", "ambient", "genuine", "legit", "legitimate", "ok"}  # no attack
+NO_WORDS |= {mark.join(words) for words in (("no", "attack"), ("attack", "free")) for mark in " _-"}
 _MAX_TIME_DIGITS = 18  # in microseconds; more would overflow 64 bits
 _FD_LENGTHS = {12, 16, 20, 24, 32, 48, 64}
 _MAX_LENGTH_CODE = 15  # in a classic frame, every code from 8 up means 8 bytes
@@ -197,7 +199,10 @@ class Line:
         elif 0 <= point < len(digits):
             t_us = t_us + (number(digits[point : point + 1], 10) + 5) // 10
         if "minute" in self.groups:
-            minutes = 60 * number(self._digits("hour"), 10) + number(self._digits("minute"), 10)
+            hours = number(self._digits("hour"), 10)
+            if half := self.groups.get("half"):
+                hours = hours % 12 + 12 * (half.lower() == b"pm")
+            minutes = 60 * hours + number(self._digits("minute"), 10)
             t_us = t_us + 60 * US_PER_S * minutes
         t_us = t_us if isinstance(t_us, int) else t_us.view("int64")
         if "date" in self.groups:

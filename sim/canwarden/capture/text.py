@@ -71,6 +71,8 @@ def _whole_lines(rows: Rows, pieces: Iterable[bytes]) -> Iterator[memoryview]:
         if start < end:
             yield memoryview(piece)[start:end]
         rest = piece[end:] if end else rest + piece
+        if rest.endswith(b"\0"):  # a power cut leaves zeros at the end of a file; one marks its line as cut
+            rest = rest.rstrip(b"\0") + b"\0"
         if len(rest) > MAX_LINE_BYTES:
             break
     if rest:

@@ -14,6 +14,7 @@ logger = logging.getLogger(__name__)
 SEAM_US = US_PER_S  # the silence put where the true gap is unknown, so that no timing spans it
 _MAX_REORDERING_US = US_PER_S // 2  # a logger's queues hold frames for less; a longer step is its clock
 _SHUFFLED_SHARE = 0.05  # of frames earlier than the one before; no clock wraps round that often
+_CLOCK_TURNS_US = 86_400 * US_PER_S, 1 << 32  # a time of day, and a logger's count of microseconds
 _MAX_STEP_US = US_PER_S  # from one frame to the next, on a live bus
 
 
@@ -70,7 +71,8 @@ def _mend_clock(capture: Capture) -> Capture:
                 pair[:] = 0, pair.sum()
                 break
         else:
-            steps_us[jump] = SEAM_US
+            wrapped = (steps_us[jump] + turn_us for turn_us in _CLOCK_TURNS_US)
+            steps_us[jump] = next((step for step in wrapped if 0 <= step <= _MAX_STEP_US), SEAM_US)
     return replace(capture, t_us=np.cumsum(np.concatenate((capture.t_us[:1], steps_us))))
 
 
