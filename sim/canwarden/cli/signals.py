@@ -10,6 +10,7 @@ from typer.core import TyperGroup
 
 from canwarden.cli._logs import LogsArgument, Reader, reads_logs
 from canwarden.cli._output import JsonFlag, ReportOption, print_json, print_table
+from canwarden.cli._overwriting import refuse_overwriting
 from canwarden.errors import InputError
 
 if TYPE_CHECKING:
@@ -54,7 +55,7 @@ def find(
     """
     from canwarden.signals import find_signals, load_classifier
 
-    _refuse_overwriting([output, report], [*logs, classifier])
+    refuse_overwriting([output, report], [*logs, *filter(None, [classifier])])
     if report:
         from canwarden.report.signals import require_libraries, signals_page
 
@@ -101,7 +102,7 @@ def train(
     from canwarden.signals.examples import sister_examples, vehicle_examples
     from canwarden.signals.training import combine, fit_classifier
 
-    _refuse_overwriting([output], [*paths, dbc])
+    refuse_overwriting([output], [*paths, *filter(None, [dbc])])
     names = {kind.lower(): signal for kind, _, signal in (pair.partition("=") for pair in name or [])}
     sources = [(paths, dbc)] if dbc else [([folder], _dbc_in(folder)) for folder in paths]
     features = method.value if method else load_classifier().method
@@ -137,14 +138,6 @@ def _dbc_in(folder: Path) -> Path:
     if len(files) != 1:
         raise InputError(f"{folder}: holds {len(files)} DBC files; name the one to use with --dbc")
     return files[0]
-
-
-def _refuse_overwriting(outputs: list[Path | None], inputs: list[Path | None]) -> None:
-    taken = {path.resolve() for path in inputs if path}
-    for output in filter(None, outputs):
-        if output.resolve() in taken:
-            raise InputError(f"{output}: is already an input or an output; choose another name")
-        taken.add(output.resolve())
 
 
 def _place(can_id: int, field: "Field") -> dict[str, object]:

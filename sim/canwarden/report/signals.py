@@ -136,7 +136,7 @@ def _diagram(axes: Axes, found: Signals, signal: NamedSignal) -> None:
     axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.7)
     labels = ("components (H0)", "loops (H1)", "voids (H2)")
     for label, diagram in zip(labels, diagrams(field_cloud(signal.field, values)), strict=True):
-        axes.scatter(*diagram.T, s=9, label=label, alpha=0.8, linewidths=0)
+        axes.scatter(diagram[:, 0], diagram[:, 1], s=9, label=label, alpha=0.8, linewidths=0)
     axes.set(title=signal.field.name, xlabel="birth", xlim=(-0.04, 1), ylim=(0, 1.02), aspect="equal")
 
 

@@ -22,6 +22,7 @@ MAX_FILE_BYTES = 32 << 20  # each round of training adds about 0.15 MB
 MAX_DEVIATIONS = 4.0  # a feature that is further out counts as this far, so that it cannot decide alone
 IGNITION_R = 0.75  # with whether the engine runs
 DRIVING_CHANCE = 0.5  # the vehicle is taken to move if some field is this likely to be its speed
+_SPEED = KINDS.index("speed")
 
 
 class Network(msgspec.Struct, frozen=True):
@@ -76,12 +77,12 @@ class Classifier(msgspec.Struct, frozen=True):
         rows = np.arange(len(traces))
         features = own_features(traces, self.method, rows)
         first = _vote(self.first_look, features)
-        as_speed = first[:, KINDS.index("speed")] * ~_follows_ignition(traces, first[:, KINDS.index("rpm")])
+        as_speed = first[:, _SPEED] * ~_follows_ignition(traces, first)
         speed_row = int(as_speed.argmax()) if as_speed.max() >= DRIVING_CHANCE else None
         chances = _vote(self.second_look, features | speed_features(traces, self.method, rows, speed_row))
         # The second look takes the first one's speed on trust, so it can be no surer of it.
-        doubt = chances[:, 0] * (1 - as_speed.max())
-        chances[:, 0] -= doubt
+        doubt = chances[:, _SPEED] * (1 - as_speed.max())
+        chances[:, _SPEED] -= doubt
         chances[:, OTHER] += doubt
         return Opinion(chances, driving=speed_row is not None)
 
@@ -107,11 +108,11 @@ def load_classifier(path: StrPath = SHIPPED) -> Classifier:
     raise InputError(f"{path}: has format version {version}, and this canwarden reads {FORMAT_VERSION}")
 
 
-def _follows_ignition(traces: Traces, as_rpm: Series) -> NDArray[np.bool_]:
-    """Oil pressure that sinks as the engine stops looks like braking to a halt, but no other field agrees."""
-    rpm = traces.values[as_rpm.argmax()]
+def _follows_ignition(traces: Traces, chances: Series) -> NDArray[np.bool_]:
+    """Oil pressure that sinks as the engine stops looks like braking to a halt, but no other speed agrees."""
+    rpm = traces.values[chances[:, KINDS.index("rpm")].argmax()]
     running = (rpm > rpm.max() / 8).astype(np.float64)
-    alone = traces.likeness.max(axis=1) < COPY_R
+    alone = ~np.any((traces.likeness >= COPY_R) & (chances[:, _SPEED] >= DRIVING_CHANCE), axis=1)
     return np.asarray(alone & (correlations(traces.values, running) > IGNITION_R))
 
 

@@ -1,6 +1,7 @@
 """Features of how each field moves, taken by itself."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from canwarden.capture import US_PER_S
 from canwarden.signals.traces import Series, Traces, correlations, readings
@@ -8,6 +9,7 @@ from canwarden.signals.traces import Series, Traces, correlations, readings
 Features = dict[str, Series]  # a value for each trace
 
 _NEAR_SHARE = 0.03  # of the range, within which a value is at its floor or ceiling
+_MIN_TICKS = 5  # a mean over fewer is chance
 _TINY = 1e-6
 
 
@@ -17,13 +19,13 @@ def dynamics(traces: Traces) -> Features:
 
 def scaled(values: Series) -> Series:
     """Each row from 0 at its lowest to 1 at its highest."""
-    return (values - values.min(axis=1, keepdims=True)) / np.ptp(values, axis=1, keepdims=True)
+    return np.asarray((values - values.min(axis=1, keepdims=True)) / np.ptp(values, axis=1, keepdims=True))
 
 
-def mean_where(values: Series, where: np.ndarray, default: float = -1.0) -> Series:
-    """The mean of each row over the chosen ticks, or `default` if there are hardly any."""
+def mean_where(values: Series | NDArray[np.bool_], where: NDArray[np.bool_]) -> Series:
+    """The mean of each row over the chosen ticks, or -1 if there are hardly any."""
     counts = np.broadcast_to(where, values.shape).sum(axis=1)
-    return np.where(counts >= 5, (values * where).sum(axis=1) / np.maximum(counts, 1), default)
+    return np.where(counts >= _MIN_TICKS, (values * where).sum(axis=1) / np.maximum(counts, 1), -1.0)
 
 
 def _levels(traces: Traces) -> Features:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from canwarden.errors import import_extra
 from canwarden.fields import Field
@@ -14,7 +15,7 @@ MAX_MESSAGES = 300  # the busiest; fuzzing leaves thousands of IDs
 SAMPLED_STEPS = 400
 INTERVALS = 4  # of the cover, along each of the lens's two axes
 OVERLAP = 0.35
-SAME_CLUSTER_SHARE = 0.6  # of the usual distance between two messages
+SAME_CLUSTER_SHARE = 0.5  # of the distance between two messages that are far apart
 TELLING_COLUMNS = 3
 
 
@@ -54,7 +55,7 @@ def map_messages(timeline: Timeline) -> MessageMap | None:
     if len(np.unique(points, axis=0)) < MIN_MESSAGES:
         return None
     lens = PCA(2, svd_solver="full").fit_transform(points)
-    reach = SAME_CLUSTER_SHARE * np.median(pdist(np.unique(points, axis=0)))
+    reach = SAME_CLUSTER_SHARE * np.quantile(pdist(np.unique(points, axis=0)), 0.9)
     graph = kmapper.KeplerMapper().map(
         lens,
         points,
@@ -77,14 +78,14 @@ def map_messages(timeline: Timeline) -> MessageMap | None:
     return MessageMap(
         [
             Node(ids[rows].tolist(), tuple(lens[rows].mean(axis=0)), by_size.index(part))
-            for rows, part in zip(members, part_of_node, strict=True)
+            for rows, part in zip(members, part_of_node.tolist(), strict=True)
         ],
         [(first, second) for first, second in np.argwhere(np.triu(touching, 1)).tolist()],
         [Cluster(ids[parts[part]].tolist(), _telling_columns(points, parts[part])) for part in by_size],
     )
 
 
-def _busyness(payloads: np.ndarray) -> Series:
+def _busyness(payloads: NDArray[np.uint64]) -> Series:
     """The mean step of each column. The root keeps checksums from drowning the signals."""
     rows = np.linspace(0, len(payloads) - 2, SAMPLED_STEPS, dtype=int)
     return np.asarray(np.sqrt(np.abs(convolve(payloads[rows + 1]) - convolve(payloads[rows])).mean(axis=0)))

@@ -111,7 +111,8 @@ def find_signals(captures: Sequence[Capture], classifier: Classifier | None = No
 def name_traces(traces: Traces, opinion: Opinion) -> list[NamedSignal]:
     """For each kind in turn, the best trace that is still free, and then its copies."""
     full_drive = opinion.driving and traces.timeline.seconds >= ENOUGH_S
-    named, free = [], np.ones(len(traces), dtype=bool)
+    named: list[NamedSignal] = []
+    free = np.ones(len(traces), dtype=bool)
     for kind, all_chances in zip(KINDS, opinion.chances.T, strict=False):
         chances = all_chances * free
         least = MIN_CHANCE_DRIVING if full_drive or kind == "speed" else MIN_CHANCE_OTHERWISE
@@ -133,7 +134,7 @@ def name_traces(traces: Traces, opinion: Opinion) -> list[NamedSignal]:
 
 def _speed_and_wheels(traces: Traces, rows: list[int], chances: Series) -> dict[str, list[int]]:
     """Wheels come in twins. Speed is the finest other field that keeps up with the best, or a wheel."""
-    is_wheel: NDArray[np.bool_] = twins(traces)[:, rows].any(axis=1)
+    is_wheel = np.asarray(twins(traces)[:, rows].any(axis=1))
     best = rows[0]
     close = [row for row in rows if row == best or traces.likeness[best, row] >= SAME_SPEED_R]
     plain = [row for row in close if not is_wheel[row] and chances[row] >= chances[best] / 2]

@@ -149,7 +149,9 @@ def _shafts(drive: _Drive, idle: float, rng: Generator) -> tuple[Series, Series]
     rpm = (
         _lag(rpm * drive.running, 0.08) + between(rng, 1, 20) * _wander(rpm, rng, 0.02, 0.15) * drive.running
     )
-    parked = _lag((_lag(speed, 1.0) < 0.01) * float(rng.random() < 0.5), 0.3)  # the input then spins freely
+    parked = _lag(
+        np.where(_lag(speed, 1.0) < 0.01, float(rng.random() < 0.5), 0.0), 0.3
+    )  # the input then spins freely
     turbine = (geared + 0.96 * parked * rpm) * (1 + 0.003 * _wander(rpm, rng, 0.05, 0.05))
     return rpm.clip(0, _MAX_RPM), turbine.clip(0, _MAX_RPM)
 

@@ -16,6 +16,7 @@ Series = NDArray[np.float64]
 TICK_HZ = 20  # quick enough for a gear change or a stab at the pedal
 MAX_SECONDS = 1200  # a longer log is sampled; it would add time and no knowledge
 MIN_VALUES = 8  # a field with fewer shows no shape
+MAX_TRACES = 600  # every pair is compared; real buses have under 300, and of more the smoothest stay
 _TICK_US = US_PER_S // TICK_HZ
 _SLOT_TICKS = TICK_HZ // 2  # half a second without a frame is a silence, which the clock skips
 _PAUSE_US = 10 * US_PER_S  # between captures on the joined clock; longer than any lag
@@ -99,6 +100,10 @@ def trace_fields(timeline: Timeline, layouts: Mapping[int, Layout]) -> Traces:
         if len(np.unique(values)) >= MIN_VALUES:
             places.append((can_id, field))
             rows.append(values)
+    if len(rows) > MAX_TRACES:
+        roughness = [np.abs(np.diff(values)).mean() / values.std() for values in rows]
+        kept = np.sort(np.argsort(roughness)[:MAX_TRACES])
+        places, rows = [places[row] for row in kept], [rows[row] for row in kept]
     return Traces(timeline, places, np.array(rows).reshape(len(rows), len(timeline.ticks)))
 
 
