@@ -94,3 +94,13 @@ def test_several_logs_are_added_up(cli, saved):
     first, second = saved("(1.0) can0 100#\n(3.0) can0 200#\n", "a"), saved("(7.0) can0 100#\n", "b")
     result = cli("inspect", first, second, "--json").json
     assert (result["frames"], result["ids"], result["duration_s"]) == (3, 2, 2.0)
+
+
+@pytest.mark.parametrize("through_its_folder", [False, True])
+def test_no_output_replaces_a_log_being_read(cli, saved, through_its_folder):
+    content = "(1.0) can0 100#00\n"
+    log = saved(content, "drive.log")
+    given = log.parent if through_its_folder else log
+    assert "being read" in cli("inspect", given, "--report", log).refusal
+    assert "being read" in cli("convert", given, log).refusal
+    assert log.read_text() == content

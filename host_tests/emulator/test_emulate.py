@@ -1,7 +1,9 @@
+import io
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from elftools.elf.elffile import ELFFile
 
 from canwarden import capture as logs
 from canwarden.capture import EXTENDED, Capture
@@ -220,6 +222,13 @@ def test_the_profile_accounts_for_every_cycle(image, drive):
     assert total == pytest.approx(result.cpu_load * 72e6 * drive[:5000].duration_s, rel=0.01)
     assert 0 < sum(costs["cw_step"].inlined.values()) <= costs["cw_step"].cycles_per_frame
     assert costs["cw_step"].cycles_per_frame < result.core_cycles.mean
+
+
+def test_the_profile_refuses_damaged_debugging_information(image, drive):
+    start = ELFFile(io.BytesIO(image.elf)).get_section_by_name(".debug_info")["sh_offset"] + 12
+    damaged = replace(image, elf=image.elf[:start] + b"\xfe" * 64 + image.elf[start + 64 :])
+    with pytest.raises(InputError, match="damaged"):
+        profile(emulate(damaged, drive[:10]))
 
 
 def test_the_core_alone_costs_what_it_does_in_the_firmware(image, drive):

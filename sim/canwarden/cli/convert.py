@@ -8,6 +8,7 @@ import typer
 
 from canwarden.cli._logs import LogArgument, Reader, reads_logs
 from canwarden.cli._output import JsonFlag, print_json
+from canwarden.cli._overwriting import refuse_overwriting
 
 
 @reads_logs
@@ -22,12 +23,11 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Write the classic frames of one bus in another log format."""
+    from canwarden.capture.source import find_logs
     from canwarden.capture.writing import output_suffix, write
-    from canwarden.errors import InputError
 
     output_suffix(output)
-    if output.exists() and log.exists() and output.samefile(log):
-        raise InputError(f"{output}: is the log being read; choose another name")
+    refuse_overwriting([output], [source.path for source in find_logs(log)])
     capture = reader.read(log)
     write(capture if labels else replace(capture, labels=None), output)
     if as_json:

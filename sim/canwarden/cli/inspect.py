@@ -7,6 +7,7 @@ import typer
 
 from canwarden.cli._logs import LogsArgument, Reader, reads_logs
 from canwarden.cli._output import JsonFlag, ReportOption, print_json, print_table
+from canwarden.cli._overwriting import refuse_overwriting
 
 
 @reads_logs
@@ -19,8 +20,10 @@ def command(
 ) -> None:
     """Show what logs hold: IDs, periods, load, gaps, labels, and shortcuts to their attacks."""
     from canwarden.capture.options import ReadOptions
+    from canwarden.capture.source import find_logs
     from canwarden.inspection import summarise, wording
 
+    refuse_overwriting([report], [source.path for log in logs for source in find_logs(log)])
     summary = summarise(logs, ReadOptions(**asdict(reader)), bitrate)
     if report:
         from canwarden.report.inspection import write_report

@@ -14,6 +14,7 @@ from elftools.elf.elffile import ELFFile
 from canwarden.codegen.image import FLASH_START, Image
 from canwarden.emulator import cycles, thumb
 from canwarden.emulator.replay import Emulation
+from canwarden.errors import InputError
 
 _INTERRUPTS = "(interrupt entry and exit)"
 
@@ -29,7 +30,10 @@ def profile(result: Emulation) -> list[Cost]:
     """Everything that the processor did while frames were arriving, dearest first."""
     image = result.image
     functions = _function_by_halfword(image)
-    inlined = _inlined_by_halfword(image)
+    try:
+        inlined = _inlined_by_halfword(image)
+    except Exception as error:  # pyelftools meets damage with errors of every kind
+        raise InputError(f"the ELF's debugging information is damaged ({error!r}); build it again") from error
     totals: dict[str, Counter[str]] = {_INTERRUPTS: Counter({"": result.interrupt_cycles})}
     for address, spent in _spent_by_instruction(result):
         halfword = (address - FLASH_START) // 2
