@@ -58,3 +58,22 @@ def test_missing_and_repeated_input(cli, log):
     assert "give one or more logs" in cli("bursts").refusal
     assert "--bursts" in cli("bursts", "--states", log).refusal
     assert "given twice" in cli("bursts", log, log).refusal
+
+
+def test_the_report_never_replaces_an_input(cli, log, tmp_path):
+    table = tmp_path / "table.csv"
+    table.write_text("start\n5\n")
+    assert "being read" in cli("bursts", log, "--report", log).refusal
+    for option in "--bursts", "--states", "--dbc":
+        assert "being read" in cli("bursts", log, option, table, "--report", table).refusal
+    assert table.read_text() == "start\n5\n"
+
+
+def test_a_converted_excerpt_cannot_confirm_its_original(cli, log, faulty, tmp_path):
+    write(faulty.between(60, 120), tmp_path / "excerpt.csv")
+    assert "excerpt.csv: repeats a burst of" in cli("bursts", log, tmp_path / "excerpt.csv").refusal
+
+
+def test_no_bursts_names_the_bitrate_that_was_assumed(cli, calm, tmp_path):
+    write(calm[:2000], tmp_path / "calm.log")
+    assert "of 500 kbit/s (--bitrate)" in cli("bursts", tmp_path / "calm.log").out

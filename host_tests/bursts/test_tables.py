@@ -86,6 +86,8 @@ def test_a_table_beside_a_log(plant, onsets_s, tmp_path):
         ("time,name,value\n1,a,2\nsoon,a,3\n", "line 3: time is 'soon'"),
         ("time,name,value\n,a,2\n2,,3\n", "no rows with a time and a name"),
         ("time,name,value\n1700000000000,a,2\n", "line 2: .* time_ms"),
+        ("time,name,value\n05/06/2024 10:00:00,a,2\n", "line 2: .* not a date like 2024-05-31"),
+        ("time,name,value\n10:00:00,a,2\n", "line 2: .* not a date like 2024-05-31"),
         ("time,name,value\n2024-05-31 10:00:00,a,2\n31/05/2024,a,3\n", "line 3: .* not a date"),
     ],
 )
@@ -123,3 +125,29 @@ def test_a_list_for_several_logs_says_where_each_burst_is(tmp_path):
         listed.shared_out(["x/a.log"])
     with pytest.raises(InputError, match="needs a column 'log'"):
         read_listed([1]).shared_out(["a.log", "b.log"])
+
+
+def test_a_single_column_may_have_decimal_commas(tmp_path):
+    (tmp_path / "bursts.csv").write_text("Start\n64,636\n\n70\n")
+    assert read_listed(tmp_path / "bursts.csv").starts_us.tolist() == [64_636_000, 70_000_000]
+
+
+@pytest.mark.parametrize("date", ["2024/06/05 09:05:07.25", "05.06.2024 09:05:07.25", "5.6.2024 9:05:07,25"])
+def test_other_spellings_of_a_date(tmp_path, date):
+    (tmp_path / "states.csv").write_text(f"time;name;value\n2024-06-05T09:05:07;a;1\n{date};a;2\n")
+    assert np.diff(read_states(tmp_path / "states.csv").t_us).tolist() == [250_000]
+
+
+def test_a_name_in_another_case_is_the_same_variable(tmp_path):
+    (tmp_path / "states.csv").write_text("time,name,value\n1,Gear,P\n2,door,open\n3,GEAR,R\n")
+    states = read_states(tmp_path / "states.csv")
+    assert (states.names, states.owners.tolist()) == (["Gear", "door"], [0, 1, 0])
+
+
+def test_a_copy_of_a_table_cannot_confirm_it(tmp_path):
+    tables = [tmp_path / "a.csv", tmp_path / "b.csv"]
+    for table in tables:
+        table.write_text("time,name,value\n0,door,shut\n9,door,open\n")
+    (tmp_path / "bursts.csv").write_text("log,start\na,5\nb,5\n")
+    with pytest.raises(InputError, match=r"b\.csv: repeats a burst of"):
+        explain_bursts(states=tables, bursts=tmp_path / "bursts.csv")

@@ -80,7 +80,7 @@ def explain_bursts(
     delays = summarise_waits(waits for each in seen for waits in each.waits)
     result = Explanation("", horizon_s, found, delays, [each.curve for each in seen])
     if timeline is None or len(timeline.anchors) < MIN_BURSTS:
-        return replace(result, answer=_too_few(result, is_listed=bursts is not None))
+        return replace(result, answer=_too_few(result, bitrate, is_listed=bursts is not None))
     return _learn(result, timeline, split, names)
 
 
@@ -96,7 +96,7 @@ def _check(horizon_s: float, threshold: float | None, bitrate: int, split: str |
         raise InputError(f"--split must be time or log, not {split!r}")
 
 
-def _too_few(result: Explanation, *, is_listed: bool) -> str:
+def _too_few(result: Explanation, bitrate: int, *, is_listed: bool) -> str:
     count = len(result.bursts)
     if count:
         return (
@@ -107,7 +107,10 @@ def _too_few(result: Explanation, *, is_listed: bool) -> str:
         return "No bursts: the list is empty."
     peak = max(curve.load.max() for curve in result.loads)
     threshold = min(curve.threshold for curve in result.loads)
-    return f"No bursts: the load peaks at {peak:.0%}, but never stays above {threshold:.0%} (--threshold)."
+    return (
+        f"No bursts: the load peaks at {peak:.0%} of {bitrate / 1000:g} kbit/s (--bitrate), "
+        f"and never stays above {threshold:.0%} (--threshold)."
+    )
 
 
 def _cut(timeline: Timeline, split: str | None) -> tuple[int, str]:

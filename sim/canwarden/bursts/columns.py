@@ -21,7 +21,12 @@ TIME = "time|timestamp|t|ts|date|datetime"
 MISSING = {"", "-", "nan", "nat", "na", "n/a", "#n/a", "<na>", "null", "(null)", "none", "nil", "\\n"}
 _MAX_TIME_S = 1e11  # the year 5138: a larger time is in a smaller unit
 _HEAD_BYTES = 1 << 16
-_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_DATE_OR_CLOCK = re.compile(r"\d+[-/.]\d+[-/.]\d+|\d+:\d\d")
+# With the year last, only dots say which is the day: 05/06/2024 is May to some and June to others.
+_DAYS = (
+    re.compile(r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)"),
+    re.compile(r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>\d{4})"),
+)
 
 
 def head_lines(path: StrPath) -> list[str]:
@@ -36,12 +41,12 @@ def column_named(names: Sequence[str], *patterns: str) -> str | None:
 
 
 def times_us(table: Columns, column: str, *, optional: bool = False) -> NDArray[np.float64]:
-    """Numbers, in seconds unless the column's name has another unit, or ISO dates, in UTC unless they say."""
+    """Numbers, in seconds unless the column's name has another unit, or dates, in UTC unless they say."""
     try:
         numbers = table.numbers(column, empty=np.nan if optional else None)
     except InputError:
         texts, codes = table.codes(column)
-        if not any(_DATE.match(text) for text in texts):
+        if not any(_DATE_OR_CLOCK.match(text) for text in texts):
             raise
         return _dates_us(table, column, texts, optional)[codes]
     scaled = np.rint(numbers * 10.0 ** TIME_UNITS[_unit(column)])
@@ -60,12 +65,20 @@ def _unit(column: str) -> str:
     return "s"
 
 
+def _as_iso(text: str) -> str:
+    for spelling in _DAYS:
+        if day := spelling.match(text):
+            clock = re.sub(r"^ (?=\d:)", " 0", text[day.end() :])  # spreadsheets write 9:05
+            return f"{day['year']}-{day['month']:0>2}-{day['day']:0>2}{clock}"
+    return text
+
+
 def _dates_us(table: Columns, column: str, texts: list[str], optional: bool) -> NDArray[np.float64]:
     seconds = np.full(len(texts), np.nan)
     for code, text in enumerate(texts):
         if not optional or text.casefold() not in MISSING:
             try:
-                moment = datetime.fromisoformat(text)
+                moment = datetime.fromisoformat(_as_iso(text))
             except ValueError:
                 row = int(np.argmax(table.codes(column)[1] == code))
                 raise table.error(

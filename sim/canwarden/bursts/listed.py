@@ -4,7 +4,7 @@ import logging
 import os
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -113,6 +113,9 @@ def _read_table(path: StrPath) -> Table:
         implied = Header(0, bare[1] or ";", ["start", "end"])
         return parse_rows(str(path), implied, iter(read_text(path).splitlines()), 1)
     header = find_header(head, lambda names: bool(column_named(names, *_START)))
+    if header and len(header.names) == 1:  # a comma in the only column is a decimal mark
+        rows = read_text(path).splitlines()[header.line :]
+        return parse_rows(str(path), replace(header, separator=";"), iter(rows), header.line + 1)
     return read_table(path, [column_named(header.names if header else [], *_START) or "start"])
 
 

@@ -4,13 +4,15 @@ There are two passes, because all logs must be cut into the same fields: the fir
 surveys the payloads, and the second reads the chosen fields.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+import hashlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from canwarden.bursts.listed import Listed
 from canwarden.bursts.load import Spans, find_spans, measure
@@ -31,6 +33,7 @@ Result = TypeVar("Result")
 
 LOG_SILENCE_S = 1.0  # a longer gap is a sleeping bus or a paused logger
 TABLE_SILENCE_S = 600.0  # a table may rest for minutes while the car is on
+_MARKED_FRAMES = 256  # so many in a row before a burst, with their exact spacing, do not recur by chance
 _SMALL_BYTES = 32 << 20  # fewer are read in this process, and once
 
 
@@ -61,6 +64,7 @@ class Seen:
     waits: list[Waits]
     curve: LoadCurve
     survey: Survey
+    marks: set[bytes]  # one for each burst, which a copy, conversion or excerpt of the log shares
 
 
 def gather(
@@ -111,7 +115,9 @@ def settle(
 def look_at_logs(recordings: list[Recording], settings: Settings, workers: Workers) -> list[Seen]:
     logs = [each for each in recordings if each.log is not None]
     task = partial(_look, settings, MAX_FRAMES // max(1, len(logs)))
-    return _all(workers, task, logs, "Finding bursts")
+    seen = _all(workers, task, logs, "Finding bursts")
+    _refuse_copies(logs, [each.marks for each in seen])
+    return seen
 
 
 def timeline_of_logs(
@@ -130,17 +136,35 @@ def timeline_of_tables(
     recordings: list[Recording], settings: Settings, workers: Workers
 ) -> tuple[Timeline, list[Burst]]:
     traces = _all(workers, partial(_trace_table, settings), recordings, "Reading states")
-    return join([timeline for timeline, _ in traces]), [burst for _, bursts in traces for burst in bursts]
+    timelines, bursts, marks = zip(*traces, strict=True)
+    _refuse_copies(recordings, marks)
+    return join(timelines), [burst for each in bursts for burst in each]
 
 
 def _refuse_repeats(recordings: list[Recording]) -> None:
-    """The same recording in both parts of a split would confirm any coincidence."""
     seen = set()
     for each in recordings:
         source = each.states if each.log is None else each.log
         if source in seen:
             raise InputError(f"{each.name}: is given twice")
         seen.add(source)
+
+
+def _refuse_copies(recordings: list[Recording], marks: Iterable[set[bytes]]) -> None:
+    """The same burst in both parts of a split would confirm any coincidence."""
+    holders: dict[bytes, Recording] = {}
+    for recording, its_marks in zip(recordings, marks, strict=True):
+        for mark in its_marks:
+            if (first := holders.setdefault(mark, recording)) is not recording:
+                raise InputError(
+                    f"{recording.name}: repeats a burst of {first.name}, as a copy, conversion or excerpt "
+                    "does; leave one of them out"
+                )
+
+
+def _mark(t_us: NDArray[np.int64], *columns: NDArray[np.number]) -> bytes:
+    """The same for the same rows, whenever their clock starts."""
+    return hashlib.blake2b(b"".join(each.tobytes() for each in (np.diff(t_us), *columns))).digest()
 
 
 def _all(workers: Workers, task: Callable[[Any], Result], items: Sequence[Any], what: str) -> list[Result]:
@@ -167,7 +191,11 @@ def _look(settings: Settings, excerpt_frames: int, recording: Recording) -> Seen
     spans = find_spans(wire)
     if recording.listed:
         spans = recording.listed.spans(recording.name, int(capture.t_us[0]), int(capture.t_us[-1]), spans)
-    return Seen(spans, *describe_bursts(wire, spans), wire.curve(), survey(capture, spans, excerpt_frames))
+    firsts = capture.t_us.searchsorted(spans[:, 0]).tolist()
+    approaches = (slice(first - _MARKED_FRAMES, first + 1) for first in firsts if first >= _MARKED_FRAMES)
+    marks = {_mark(capture.t_us[rows], capture.ids[rows], capture.payloads[rows]) for rows in approaches}
+    bursts, waits = describe_bursts(wire, spans)
+    return Seen(spans, bursts, waits, wire.curve(), survey(capture, spans, excerpt_frames), marks)
 
 
 def _trace_log(settings: Settings, signals: Signals, item: tuple[Recording, Spans]) -> Timeline:
@@ -185,7 +213,7 @@ def _trace_log(settings: Settings, signals: Signals, item: tuple[Recording, Span
     return clock.timeline(variables)
 
 
-def _trace_table(settings: Settings, recording: Recording) -> tuple[Timeline, list[Burst]]:
+def _trace_table(settings: Settings, recording: Recording) -> tuple[Timeline, list[Burst], set[bytes]]:
     assert recording.states is not None
     assert recording.listed is not None
     states = read_states(recording.states)
@@ -194,4 +222,6 @@ def _trace_table(settings: Settings, recording: Recording) -> tuple[Timeline, li
     clock = make_clock(recording.name, states.t_us, spans, settings.horizon_s, TABLE_SILENCE_S)
     seconds = np.asarray((spans - first_us) / US_PER_S).tolist()
     bursts = [Burst(recording.name, start_s, end_s, "Bus load burst") for start_s, end_s in seconds]
-    return clock.timeline(list(states.variables(clock))), bursts
+    whole = _mark(states.t_us, states.values)
+    marks = {whole + start_us.tobytes() for start_us in spans[:, 0] - first_us}
+    return clock.timeline(list(states.variables(clock))), bursts, marks

@@ -53,7 +53,8 @@ def read_states(path: StrPath) -> States:
     from canwarden.capture.batches import read_batches
 
     time, name, value = _column_names(path)
-    numbers: dict[str, int] = {}
+    numbers: dict[str, int] = {}  # by name, in any letter case
+    spellings: dict[str, str] = {}
     labels: dict[float, str] = {}
     left_out: list[int] = []
     times, owners, values = [], [], []
@@ -63,7 +64,9 @@ def read_states(path: StrPath) -> States:
             t_us = times_us(batch, time, optional=True)
             kept = ~np.isnan(t_us) & np.array([bool(each) for each in names])[codes]
             left_out += np.asarray(batch.lines)[~kept].tolist()
-            places = [numbers.setdefault(each, len(numbers)) for each in names]
+            places = [numbers.setdefault(each.casefold(), len(numbers)) for each in names]
+            for each in names:
+                spellings.setdefault(each.casefold(), each)
             if len(numbers) > MAX_NAMES:
                 raise InputError(f"{path}: has over {MAX_NAMES:,} different texts under {name!r}")
             owners.append(np.array(places, np.uint16)[codes[kept]])
@@ -79,7 +82,7 @@ def read_states(path: StrPath) -> States:
     all_us = np.concatenate(times)
     order = np.argsort(all_us, kind="stable")
     columns = all_us[order], np.concatenate(owners)[order], np.concatenate(values)[order]
-    return States(str(path), *columns, list(numbers), labels)
+    return States(str(path), *columns, list(spellings.values()), labels)
 
 
 def _column_names(path: StrPath) -> list[str]:

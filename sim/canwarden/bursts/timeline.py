@@ -128,7 +128,7 @@ def join(timelines: Sequence[Timeline]) -> Timeline:
     parts: dict[str, dict[int, Variable]] = defaultdict(dict)
     for index, timeline in enumerate(timelines):
         for variable in timeline.variables:
-            parts[variable.name][index] = variable
+            parts[variable.name.casefold()][index] = variable
     filled = {index: int(firsts[index]) for index, timeline in enumerate(timelines) if len(timeline)}
     return Timeline(
         timelines[0].step_s,

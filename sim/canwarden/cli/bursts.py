@@ -6,6 +6,7 @@ import typer
 
 from canwarden.cli._logs import Reader, reads_logs
 from canwarden.cli._output import JsonFlag, ReportOption, print_json, print_table
+from canwarden.cli._overwriting import refuse_overwriting
 from canwarden.cli._workers import JobsOption, SchedulerOption
 
 if TYPE_CHECKING:
@@ -54,6 +55,8 @@ def command(
     """Find when a bus overloads, who is delayed, and what sets it off."""
     from canwarden.bursts import explain_bursts
 
+    inputs = [path for path in (*(logs or []), *(states or []), bursts, dbc) if path]
+    refuse_overwriting([report], inputs)
     result = explain_bursts(
         logs or [],
         bursts=bursts,
