@@ -1,6 +1,6 @@
 """Each command's CPU time and peak memory, on a small input and on one ten times as large.
 
-    python tools/bench/commands.py              # about three minutes
+    python tools/bench/commands.py              # about two minutes
     python tools/bench/commands.py scan track   # the rows of some commands
 
 The inputs are synthetic. Each command runs once, as a new process, with its imports.
@@ -44,6 +44,7 @@ ON_LOGS = {
     "learn": "learn clean.log -o model.json",
     "scan, a model's first use": "scan model.json attacked.log",
     "scan": "scan model.json attacked.log",
+    "scan of BLF": "scan model.json attacked.blf",
     "scan --verdicts": "scan model.json attacked.log --verdicts verdicts.csv",
     "scan --report": "scan model.json attacked.log --report page.html",
     "build": "build model.json -o firmware",
@@ -63,7 +64,9 @@ def write_logs(scale: int) -> str:
     clean, other = (drive(scale * DRIVE_S, seed) for seed in (1, 2))
     attacker = Attacker(other)
     cw.write(clean, "clean.log")
-    cw.write(attacker.apply(attacker.campaign(duration_s=2, pause_s=8)), "attacked.log")
+    attacked = attacker.apply(attacker.campaign(duration_s=2, pause_s=8))
+    for name in "attacked.log", "attacked.blf":
+        cw.write(attacked, name)
     cw.write(plant(clean, "state", scale * BURSTS, np.random.default_rng(0)).capture, "bursts.log")
     return f"{len(clean):,} frames"
 

@@ -1,6 +1,6 @@
 """The default detector's speed beside emlearn, m2cgen and scikit-learn, on the chip and on the host.
 
-    python tools/bench/detector.py         # about five minutes
+    python tools/bench/detector.py         # about three minutes
     python tools/bench/detector.py host    # some parts: ROAD, Isuzu, host
 
 canwarden learns from clean frames alone. The peers also get the labelled attacks of the same recordings.
@@ -151,7 +151,11 @@ def measure_chip(vehicle: str, folds: Sequence[Fold]) -> None:
 
 def memory_rows(vehicle: str, fold: Fold, capture: Capture) -> list[list[str]]:
     examples = models.examples(fold.table, fold.labelled)
-    peers = {"one tree": models.fit_tree(*examples, 6), "forest": models.fit_forest(*examples, 6)}
+    depth = min(models.FOREST_DEPTHS)
+    peers = {
+        f"one tree of depth {models.TREE_DEPTH}": models.fit_tree(*examples),
+        f"{models.TREES} trees of depth {depth}": models.fit_forest(*examples, depth),
+    }
     detector = cw.Detector(fold.model)
 
     def flags(peer) -> np.ndarray:

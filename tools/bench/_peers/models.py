@@ -24,6 +24,8 @@ with np.errstate():  # importing emlearn makes numpy raise on every underflow
     import emlearn
 
 TREES = 10
+FOREST_DEPTHS = (4, 8)  # on ROAD the shallow forest detects as much; on the Isuzu it does not
+TREE_DEPTH = 6
 HIDDEN_UNITS = 8
 GENUINE_SHARE = 0.15  # of the genuine frames are examples, since they far outnumber the attacks'
 ROUNDING = 0.01  # of a logit, since emlearn prints weights to six decimals
@@ -77,8 +79,8 @@ def fit_forest(values: np.ndarray, labels: np.ndarray, depth: int) -> RandomFore
     return RandomForestClassifier(TREES, max_depth=depth, random_state=0).fit(values, labels)
 
 
-def fit_tree(values: np.ndarray, labels: np.ndarray, depth: int) -> DecisionTreeClassifier:
-    return DecisionTreeClassifier(max_depth=depth, random_state=0).fit(values, labels)
+def fit_tree(values: np.ndarray, labels: np.ndarray) -> DecisionTreeClassifier:
+    return DecisionTreeClassifier(max_depth=TREE_DEPTH, random_state=0).fit(values, labels)
 
 
 def emlearn_trees(model: RandomForestClassifier | DecisionTreeClassifier, *, own_tally: bool = False) -> Peer:
@@ -91,7 +93,7 @@ def emlearn_trees(model: RandomForestClassifier | DecisionTreeClassifier, *, own
     trees = getattr(model, "estimators_", [model])
     arguments = f"(features, {len(NAMES)})"
     votes = " + ".join(f"model_tree_{index}{arguments}" for index in range(len(trees)))
-    # Its own function tallies the votes in an array, which is slower than a sum.
+    # Its own function tallies the votes in an array. Whether a sum is quicker depends on the trees.
     verdict = f"model_predict{arguments}" if own_tally else f"{votes} > {len(trees) // 2}"
     return Peer(
         f"{code}\nstatic bool predict(const int32_t *features) {{ return {verdict}; }}",
@@ -143,13 +145,14 @@ def m2cgen_forest(forest: RandomForestClassifier) -> Peer:
 
 def fit_peers(table: IdTable, labelled: Sequence[Capture]) -> dict[str, Peer]:
     values, labels = examples(table, labelled)
-    forests = {depth: fit_forest(values, labels, depth) for depth in (8, 6, 4)}
-    forest = f"{TREES} trees of depth"
-    return {
-        f"emlearn, {forest} 8, its own tally": emlearn_trees(forests[8], own_tally=True),
-        **{f"emlearn, {forest} {depth}": emlearn_trees(each) for depth, each in forests.items()},
-        "emlearn, one tree of depth 6": emlearn_trees(fit_tree(values, labels, 6)),
+    peers = {}
+    for depth in FOREST_DEPTHS:
+        name, forest = f"{TREES} trees of depth {depth}", fit_forest(values, labels, depth)
+        peers[f"emlearn, {name}"] = emlearn_trees(forest, own_tally=True)
+        peers[f"emlearn, {name}, votes summed"] = emlearn_trees(forest)
+        peers[f"m2cgen, {name}"] = m2cgen_forest(forest)
+    return peers | {
+        f"emlearn, one tree of depth {TREE_DEPTH}": emlearn_trees(fit_tree(values, labels)),
         f"emlearn, MLP of {HIDDEN_UNITS} units": emlearn_network(values, labels),
-        f"m2cgen, {forest} 6": m2cgen_forest(forests[6]),
         "timing rule alone": TIMING_RULE,
     }
