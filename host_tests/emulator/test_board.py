@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.console import Console
 
+from canwarden.capture import EXTENDED
 from canwarden.emulator import Board, FirmwareError
 from canwarden.emulator.slcan import SlcanAdapter
 from canwarden.emulator.view import View
@@ -136,6 +137,12 @@ def test_frames_that_piled_up_are_spread_over_the_wait():
     port = RecordingPort()
     SlcanAdapter(port).receive(b"O\r" + b"t0010\r" * 3, 1000, 5000)
     assert port.times_us == [3000, 4000, 5000]
+
+
+def test_a_number_is_one_byte_and_an_id_may_come_from_a_capture(kit):
+    kit.can.send(8, EXTENDED | 0x123)
+    kit.sleep_us(200)  # eight bytes would take longer
+    assert kit.frames == 1
 
 
 def test_a_short_frame_does_not_overtake_a_long_one(kit):

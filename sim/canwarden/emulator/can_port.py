@@ -58,7 +58,7 @@ class CanPort:
 
     def send(
         self,
-        data: bytes | str,
+        data: bytes | str | int,
         id: int,
         *,
         rtr: bool = False,
@@ -66,14 +66,19 @@ class CanPort:
         dlc: int | None = None,
         at_us: int | None = None,
     ) -> None:
-        """Send a frame to the kit, now or at `at_us`. An ID above 0x7FF has 29 bits."""
+        """Send a frame to the kit, now or at `at_us`. An ID above 0x7FF has 29 bits.
+
+        As in pyb, a number as data is one byte. An ID may be taken from a capture, with EXTENDED set.
+        """
+        if isinstance(data, int):
+            data = bytes([data])
         payload = data.encode() if isinstance(data, str) else bytes(data)
         dlc = len(payload) if dlc is None else dlc
         if len(payload) > 8:
             raise InputError(f"a classic CAN frame has at most 8 bytes, not {len(payload)}")
         if not 0 <= dlc <= _LARGEST_DLC or (not rtr and min(dlc, 8) != len(payload)):
             raise InputError(f"a frame of {len(payload)} bytes cannot have the length code {dlc}")
-        if not 0 <= id <= _LARGEST_EXTENDED_ID:
+        if not 0 <= int(id) & ~EXTENDED <= _LARGEST_EXTENDED_ID:
             raise InputError(f"{id:#x} is not a CAN ID")
         can_id = id | EXTENDED if extframe or id > _LARGEST_STANDARD_ID else id
         start_us = max(self._machine.status.time_us, at_us or 0)
