@@ -12,13 +12,13 @@ typedef enum {
     CW_FEATURE_BIT_FLIPS,
     CW_FEATURE_PHASE_ERROR, /* 128 + the distance from the nearest slot, in 16ths of the ID's jitter */
     CW_FEATURE_SLOTS,       /* since the last claimed one */
-    CW_FEATURE_EXTRA,       /* 1 if the frame breaks a timing rule */
-    CW_FEATURE_MALFORMED,   /* 1 for an unknown ID, length or checksum */
-    CW_FEATURE_MISCOUNTED,  /* 1 if a counter is out of sequence */
-    CW_FEATURE_CALM_CHANGE, /* 1 if a bit changed that rarely does */
+    CW_FEATURE_EXTRA,       /* 255 if the frame breaks a timing rule */
+    CW_FEATURE_MALFORMED,   /* 255 for an unknown ID, length or checksum */
+    CW_FEATURE_MISCOUNTED,  /* 255 if a counter is out of sequence */
+    CW_FEATURE_CALM_CHANGE, /* 255 if a bit changed that rarely does */
     CW_FEATURE_STEP,        /* a step beyond its limit, in 16ths of the limit */
-    CW_FEATURE_IMPLAUSIBLE, /* 1 if a signal breaks a rule */
-    CW_FEATURE_DOUBTFUL     /* 1 if it breaks no rule, but is early or has an odd payload */
+    CW_FEATURE_IMPLAUSIBLE, /* 255 if a signal breaks a rule */
+    CW_FEATURE_DOUBTFUL     /* 255 if it breaks no rule, but is off the beat or has an odd payload */
 } cw_feature;
 
 #define CW_UNKNOWN_INDEX 255U
@@ -30,6 +30,11 @@ CW_INLINE void cw_set_feature(cw_bus *bus, cw_feature feature, uint32_t value) {
     }
 }
 
+/* Yes or no spans the whole byte, so that int8 weights suit these features and the others alike. */
+CW_INLINE void cw_set_truth(cw_bus *bus, cw_feature feature, bool truth) {
+    cw_set_feature(bus, feature, truth ? UINT8_MAX : 0U);
+}
+
 CW_INLINE uint32_t cw_count_bytes(uint32_t word) {
     const uint32_t top_bits = (((word & 0x7F7F7F7FU) + 0x7F7F7F7FU) | word) & 0x80808080U;
     return ((top_bits >> 7) * 0x01010101U) >> 24;
@@ -39,7 +44,7 @@ CW_INLINE void cw_describe_stranger(cw_bus *bus) {
     bus->features = (cw_feature_vector){{0U}};
     bus->described = 1U;
     cw_set_feature(bus, CW_FEATURE_ID_INDEX, CW_UNKNOWN_INDEX);
-    cw_set_feature(bus, CW_FEATURE_MALFORMED, 1U);
+    cw_set_truth(bus, CW_FEATURE_MALFORMED, true);
 }
 
 CW_INLINE void cw_describe(cw_bus *bus, uint32_t index, const cw_findings *findings) {
@@ -57,13 +62,13 @@ CW_INLINE void cw_describe(cw_bus *bus, uint32_t index, const cw_findings *findi
     cw_set_feature(bus, CW_FEATURE_BIT_FLIPS, cw_count_flips(findings->before ^ findings->now));
     cw_set_feature(bus, CW_FEATURE_PHASE_ERROR, (phase < 0) ? 0U : (uint32_t)phase);
     cw_set_feature(bus, CW_FEATURE_SLOTS, findings->beat.slots);
-    cw_set_feature(bus, CW_FEATURE_EXTRA, (reason == CW_REASON_EARLY) || (reason == CW_REASON_FLOOD));
-    cw_set_feature(bus, CW_FEATURE_MALFORMED, (reason == CW_REASON_LENGTH) || (reason == CW_REASON_CHECKSUM));
-    cw_set_feature(bus, CW_FEATURE_MISCOUNTED, cw_tripped(findings, CW_TRIP_COUNTER));
-    cw_set_feature(bus, CW_FEATURE_CALM_CHANGE, cw_tripped(findings, CW_TRIP_CALM));
+    cw_set_truth(bus, CW_FEATURE_EXTRA, (reason == CW_REASON_EARLY) || (reason == CW_REASON_FLOOD));
+    cw_set_truth(bus, CW_FEATURE_MALFORMED, (reason == CW_REASON_LENGTH) || (reason == CW_REASON_CHECKSUM));
+    cw_set_truth(bus, CW_FEATURE_MISCOUNTED, cw_tripped(findings, CW_TRIP_COUNTER));
+    cw_set_truth(bus, CW_FEATURE_CALM_CHANGE, cw_tripped(findings, CW_TRIP_CALM));
     cw_set_feature(bus, CW_FEATURE_STEP, findings->excess);
-    cw_set_feature(bus, CW_FEATURE_IMPLAUSIBLE, reason >= CW_REASON_JUMP);
-    cw_set_feature(bus, CW_FEATURE_DOUBTFUL, findings->doubtful);
+    cw_set_truth(bus, CW_FEATURE_IMPLAUSIBLE, reason >= CW_REASON_JUMP);
+    cw_set_truth(bus, CW_FEATURE_DOUBTFUL, findings->doubtful);
 }
 
 #endif

@@ -21,7 +21,7 @@ typedef struct {
     uint8_t check;   /* which check of that kind */
     uint8_t convict; /* the cw_reason against the ID's previous frame */
     bool jumped;     /* nothing in training excuses that step */
-    bool doubtful;   /* it breaks no rule, but is early or has an odd payload */
+    bool doubtful;   /* it breaks no rule, but is off the beat or has an odd payload */
 } cw_findings;
 
 CW_INLINE void cw_object(cw_findings *findings, cw_reason reason, uint32_t check) {

@@ -83,8 +83,8 @@ CW_INLINE void cw_run_guard(const cw_detector *detector, const cw_profile *profi
     const uint32_t last_us = findings->now_us - findings->gap_us;
     if ((track->inquiring != CW_INQUIRY_NONE) || cw_is_guards_turn(profile, last_us, findings->now_us)) {
         const bool found = (track->turn < profile->relation_count)
-                               ? cw_guard_signal(detector, profile, track, findings)
-                               : cw_guard_flag(detector, profile, track, findings);
+                               ? (CW_HAS_RELATIONS && cw_guard_signal(detector, profile, track, findings))
+                               : (CW_HAS_LINKS && cw_guard_flag(detector, profile, track, findings));
         track->inquiring = found ? CW_INQUIRY_OPEN : CW_INQUIRY_NONE;
         if (!found) {
             track->inquiry = (cw_inquiry){0};

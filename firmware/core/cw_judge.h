@@ -52,7 +52,9 @@ CW_RARE void cw_follow_oddity(cw_bus *bus, const cw_profile *profile, cw_track *
     if ((findings->tripped != 0U) && (findings->beat.slots != CW_MAX_SLOTS)) {
         cw_notice_stir(bus, profile, track, findings->before ^ findings->now);
     }
-    cw_follow_latch(bus, profile, track, findings);
+    if (CW_HAS_SIGNALS) {
+        cw_follow_latch(bus, profile, track, findings);
+    }
     /* A counter that loses its step when the vehicle changes state is left alone until it finds it again. */
     const bool was_excused = (track->oddness >= CW_ODD_COUNT) && (track->closed == 0U);
     if (cw_tripped(findings, CW_TRIP_COUNTER) && !was_excused && !cw_is_excused(bus, track)) {

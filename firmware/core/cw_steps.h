@@ -4,7 +4,7 @@
 
 #include "cw_findings.h"
 
-#define CW_SIGNAL_TRIPS (((1U << CW_MAX_SIGNALS) - 1U) << CW_TRIP_SIGNAL)
+#define CW_SIGNAL_TRIPS (CW_HAS_SIGNALS ? (((1U << CW_MAX_SIGNALS) - 1U) << CW_TRIP_SIGNAL) : 0U)
 
 CW_INLINE uint32_t cw_first_jumper(const cw_findings *findings) {
     return cw_first_bit(findings->tripped >> CW_TRIP_SIGNAL);

@@ -34,9 +34,8 @@ CW_INLINE void cw_follow_bus(cw_bus *bus, uint32_t now_us) {
 }
 
 CW_INLINE bool cw_is_overdue(const cw_bus *bus, const cw_profile *profile, const cw_track *track) {
-    const uint32_t quiet_us = cw_min(bus->last_us - track->last_us, bus->last_us - bus->resumed_us);
-    return (quiet_us > (profile->silence_ms * 1000U)) && (profile->silence_ms != 0U) &&
-           (track->claim != CW_CLAIM_NONE) && (bus->settled != 0U) && !cw_is_baseline(bus);
+    return ((bus->last_us - track->last_us) > (profile->silence_ms * 1000U)) && (profile->silence_ms != 0U) &&
+           (track->claim != CW_CLAIM_NONE) && !cw_is_baseline(bus);
 }
 
 CW_INLINE void cw_notice_silence(cw_bus *bus, const cw_profile *profile, cw_suspicion *suspicion,
@@ -45,7 +44,9 @@ CW_INLINE void cw_notice_silence(cw_bus *bus, const cw_profile *profile, cw_susp
     bus->overdue++;
     if (suspicion->silent < CW_SILENT_ROUNDS) {
         const bool switching_off = cw_is_stirred(bus, CW_STIR_COUNT) || (bus->were_overdue > CW_MAX_OVERDUE);
-        suspicion->silent++;
+        const bool listening =
+            (bus->settled != 0U) && ((bus->last_us - bus->resumed_us) > (profile->silence_ms * 1000U));
+        suspicion->silent = listening ? (uint8_t)(suspicion->silent + 1U) : 0U;
         suspicion->alarming = (suspicion->silent == CW_SILENT_ROUNDS) && !switching_off;
         phase = CW_ALARM_RAISED;
     }

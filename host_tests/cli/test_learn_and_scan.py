@@ -75,3 +75,38 @@ def test_learn_refuses_too_many_ids(cli, drive, tmp_path):
 def test_scan_refuses_a_log_given_as_the_model(cli, drive, tmp_path):
     log = log_of(drive[:10], tmp_path / "drive.log")
     assert "drive.log: not a model" in cli("scan", log, log).refusal
+
+
+def test_learn_says_what_is_guarded_and_what_went_wrong_on_the_held_out_part(cli, tmp_path):
+    drive = traffic.drive(40, seed=1)
+    late = traffic.add_id(drive, 0x555)
+    log = log_of(late[(late.ids != 0x555) | (late.seconds > 33)], tmp_path / "drive.log")
+    result = cli("learn", log, "-o", tmp_path / "m.json", "--scorer", "rules", "--json").json
+    assert result["held_out"]["duration_s"] == pytest.approx(10, abs=0.2)
+    assert "0x555" in [alarm["arbitration_id"] for alarm in result["held_out"]["alarms"]]
+    speed = next(each for each in result["coverage"] if each["arbitration_id"] == "0x0B4")
+    assert speed["timing"] == "every 20 ms, silence"
+    assert speed["guarded"][:2] == ["checksum", "counter"]
+    assert any(each["unguarded"] for each in result["coverage"])
+    assert result["advice"][0].startswith("40 s is short")
+
+
+def test_road_from_six_recordings_to_the_firmware(cli, shared_data, tmp_path):
+    road = shared_data / "attacks" / "road"
+    test = road / "correlated_signal_attack_3.log.gz"
+    others = [log for log in sorted(road.glob("*.log.gz")) if log != test and "masquerade" not in log.name]
+    assert cli("learn", *others, "-o", tmp_path / "road.json").status == 0
+    result = cli("emulate", tmp_path / "road.json", test, "--json").json
+    assert (result["frames"], result["frames_lost"], result["mismatches"]) == (41_829, 0, 0)
+    assert [alarm["arbitration_id"] for alarm in result["alarms"]] == ["0x6E0"]
+    assert result["cycles"]["max"] <= result["cycles"]["bound"] <= 2700
+    assert result["core_cycles"]["mean"] <= 300
+
+
+def test_verdicts_follow_the_file_when_time_runs_backwards(cli, model_file, drive, tmp_path):
+    backwards = drive[np.arange(500)[::-1]]
+    table = tmp_path / "verdicts.csv"
+    cli("scan", model_file, log_of(backwards, tmp_path / "backwards.log"), "--verdicts", table)
+    with table.open() as file:
+        rows = list(csv.DictReader(file))
+    assert [round(float(row["timestamp"]) * 1e6) for row in rows] == (backwards.t_us - drive.t_us[0]).tolist()

@@ -68,6 +68,12 @@ def test_a_long_frame_is_refused(detector):
         detector.step(0, 1, bytes(9))
 
 
+@pytest.mark.parametrize("can_id", [-1, 1 << 29, 1 << 32])
+def test_an_impossible_id_is_refused(detector, can_id):
+    with pytest.raises(cw.InputError, match="no CAN ID"):
+        detector.step(0, can_id, b"")
+
+
 def test_an_empty_capture_has_no_flags_or_alarms(detector):
     scan = detector.scan(restless_traffic(0)[:0])
     assert (scan.flags.size, scan.alarms) == (0, [])

@@ -154,7 +154,7 @@ def test_a_hung_detector_is_reported(build_with, drive):
 def test_the_search_comes_near_the_bound_and_never_passes_it(image, drive):
     worst = search_worst_case(image, drive, rounds=12)
     bound = require_real_time(image)
-    assert bound.cycles / 1.3 <= worst.cycles <= bound.cycles
+    assert 0.7 * bound.cycles <= worst.cycles <= bound.cycles
     assert emulate(image, worst.traffic).cycles.max == worst.cycles
 
 

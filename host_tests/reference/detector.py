@@ -42,6 +42,7 @@ class Reference:
         kind = self.model.scorer.kind
         if not self.baseline and kind != "rules" and (kind != "hybrid" or found.doubtful):
             described = self.describe(index, found)
+            described = {name: 255 if value is True else value for name, value in described.items()}
             features |= {name: min(int(described.get(name, 0)), 255) for name in self.features_read}
             score = scorers.score(self.model.scorer, features)
         else:
@@ -84,7 +85,7 @@ class Reference:
 
     def describe(self, index, found):
         if index is None:
-            return {"id_index": 255, "malformed": 1}
+            return {"id_index": 255, "malformed": True}
         profile = self.model.profiles[index]
         changed = found.before ^ found.payload
         sixteenths = abs(found.error) * 16 // profile.jitter_us
@@ -138,14 +139,14 @@ class Reference:
 
     def notice_silence(self, track):
         suspicion, limit_us = track.suspicion, track.profile.silence_ms * 1000
-        quiet_us = min(self.bus.since(track.last_us), self.bus.since(self.bus.resumed_us))
-        if not (limit_us and track.claim and self.bus.settled and quiet_us > limit_us):
+        if not (limit_us and track.claim and self.bus.since(track.last_us) > limit_us):
             suspicion.silent = 0
             return AlarmPhase.NONE
         self.overdue += 1
         if suspicion.silent == 3:
             return AlarmPhase.CONTINUES if suspicion.alarming else AlarmPhase.NONE
-        suspicion.silent += 1
+        listening = self.bus.settled and self.bus.since(self.bus.resumed_us) > limit_us
+        suspicion.silent = suspicion.silent + 1 if listening else 0
         suspicion.alarming = (
             suspicion.silent == 3 and self.were_overdue <= self.max_overdue and not self.bus.stirred()
         )

@@ -36,9 +36,11 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Learn a detector from logs of clean traffic."""
+    from canwarden.capture.source import find_logs
     from canwarden.learning import run_course
 
-    refuse_overwriting([output], [*logs, *filter(None, [dbc])])
+    files = [source.path for log in logs for source in find_logs(log)]
+    refuse_overwriting([output], [*files, *filter(None, [dbc])])
     course = run_course(
         reader.read_all(logs),
         dbc=dbc,

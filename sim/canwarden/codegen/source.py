@@ -34,6 +34,9 @@ def _header(model: Model, id_hash: IdHash) -> str:
 #define CW_HASH_BITS {id_hash.bits}U
 #define CW_BUS_SILENCE_US {model.bus_silence_us}U
 #define CW_MAX_OVERDUE {max(1, watched // _SLEEP_SHARE)}U
+#define CW_HAS_SIGNALS {any(profile.signals for profile in model.profiles):d}
+#define CW_HAS_RELATIONS {any(profile.relations for profile in model.profiles):d}
+#define CW_HAS_LINKS {any(profile.links for profile in model.profiles):d}
 #define CW_ADAPT {model.adapt:d}
 #define CW_SCORER CW_SCORER_{_SCORER_MACROS.get(model.scorer.kind, "MODEL")}
 #define CW_FEATURES_READ 0x{features_read:04X}U

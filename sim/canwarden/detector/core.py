@@ -38,7 +38,9 @@ class Detector:
         """Judge the next frame, and return its `cw_verdict`. An ID above 0x7FF has 29 bits."""
         if len(data) > 8:
             raise InputError(f"a classic CAN frame has at most 8 bytes, not {len(data)}")
-        if can_id > 0x7FF:
+        if not 0 <= can_id <= 0x7FF:
+            if not 0 <= int(can_id) & ~EXTENDED < 1 << 29:
+                raise InputError(f"{can_id:#x} is no CAN ID of 11 or 29 bits")
             can_id |= EXTENDED
         return self._step(self.state, t_us, can_id, bytes(data), len(data), remote)
 

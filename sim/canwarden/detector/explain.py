@@ -5,7 +5,7 @@ from canwarden.detector.verdicts import Reason
 from canwarden.model import Model, Profile
 
 _PLAIN = {
-    Reason.UNKNOWN_ID: "is an unknown ID, on the bus",
+    Reason.UNKNOWN_ID: "is on the bus as an unknown ID",
     Reason.LENGTH: "has a length that it never had",
     Reason.FLOOD: "floods the bus",
     Reason.COUNTER: "has its counter out of sequence",

@@ -11,13 +11,15 @@ _ROWS_AT_ONCE = 1_000_000  # bounds the memory for the text
 
 
 def write_verdicts(scan: Scan, path: StrPath) -> None:
+    """The rows follow the log's file, even where reading it put the frames in order of time."""
     import polars as pl
 
     capture = scan.capture
     reason_names = pl.Series(["" if reason == Reason.NONE else reason.name.lower() for reason in Reason])
     with atomic_path(path) as draft, draft.open("wb") as file:
         for start in range(0, max(len(capture), 1), _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
+            part = slice(start, start + _ROWS_AT_ONCE)
+            rows = part if capture.file_order is None else capture.file_order[part]
             ids, which = np.unique(capture.ids[rows], return_inverse=True)
             columns = {
                 "index": np.arange(start, start + len(which)),

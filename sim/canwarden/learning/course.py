@@ -7,12 +7,12 @@ from typing import TypedDict, Unpack
 
 from canwarden.capture import Capture
 from canwarden.detector import Alarm, Detector
+from canwarden.errors import InputError
 from canwarden.fields import Field, Layout
 from canwarden.files import StrPath
 from canwarden.learning.fitting import Cost, fit_budget, fit_chip
 from canwarden.learning.history import sort_traffic
 from canwarden.learning.learner import Learner
-from canwarden.learning.recordings import MIN_SECONDS
 from canwarden.model import Model, ScorerKind
 from canwarden.progress import progress
 
@@ -49,9 +49,14 @@ class Course:
 
 
 def learn(
-    captures: Sequence[Capture], *, dbc: StrPath | None = None, seed: int = 0, **options: Unpack[Options]
+    captures: Capture | Sequence[Capture],
+    *,
+    dbc: StrPath | None = None,
+    seed: int = 0,
+    **options: Unpack[Options],
 ) -> Model:
     """Learn a detector from clean traffic. Checks that do not fit the chip are dropped, with a notice."""
+    captures = [captures] if isinstance(captures, Capture) else captures
     model, dropped = fit_chip(Learner(captures, fields=_dbc_fields(dbc), seed=seed).model(**options))
     if dropped:
         log.warning("dropped %d checks that do not fit the chip: %s", len(dropped), "; ".join(dropped))
@@ -86,9 +91,11 @@ def run_course(
 def _trial(capture: Capture, fields: Mapping[int, Sequence[Field]], baseline: bool) -> Trial | None:
     cut = round(len(capture) * (1 - HELD_OUT_SHARE))
     seen, unseen = capture[:cut], capture[cut:]
-    if seen.duration_s < 2 * MIN_SECONDS:
+    try:
+        rules = Learner([seen], fields=fields).rules
+    except InputError:  # what is left is too little to learn from
         return None
-    alarms = Detector(Learner([seen], fields=fields).rules, baseline=baseline).scan(unseen).alarms
+    alarms = Detector(rules, baseline=baseline).scan(unseen).alarms
     return Trial(sort_traffic(unseen).seconds, alarms)
 
 

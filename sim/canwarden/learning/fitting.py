@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from canwarden.codegen.firmware import ImageTooBigError, build
+from canwarden.codegen.firmware import FLASH_BYTES, RAM_BYTES, ImageTooBigError, build
 from canwarden.codegen.image import Image
 from canwarden.errors import InputError
 from canwarden.model import Link, Model, Profile, Scorer, Signal
 
-_ROUNDS = 6  # of halving the interval: each costs a build, and the last 2% of the checks are not worth one
-
+_CHECK_BYTES = 50  # of flash for a step limit, a relation or a link, roughly
+_FEW_SIGNALS = 6  # each signal of an ID adds about 25 cycles to its worst frame
 
 Cost = Callable[[Image], int]
 
@@ -26,17 +26,19 @@ class _Check:
 
 def fit_chip(model: Model) -> tuple[Model, list[str]]:
     """The model with as many of its checks as the chip holds, and the names of those that were dropped."""
-    if _fits(model):
-        return model, []
-    checks = sorted(
-        (check for profile in model.profiles for check in _checks(profile)), key=lambda check: check.worth
-    )
-    build(_without(model, checks))  # if even this is too big, its error says by how much
-    too_few, enough = 0, len(checks)
-    for _ in range(_ROUNDS):
-        middle = (too_few + enough) // 2
-        too_few, enough = (too_few, middle) if _fits(_without(model, checks[:middle])) else (middle, enough)
-    return _without(model, checks[:enough]), [check.name for check in checks[:enough]]
+    checks = [check for profile in model.profiles for check in _checks(profile)]
+    checks.sort(key=lambda check: check.worth)
+    count = 0
+    while True:
+        smaller = _without(model, checks[:count])
+        try:
+            build(smaller)
+        except ImageTooBigError as error:
+            if count >= len(checks) or error.ram_bytes > RAM_BYTES:  # checks take no RAM
+                raise
+            count += (error.flash_bytes - FLASH_BYTES) // _CHECK_BYTES + 1
+        else:
+            return smaller, [check.name for check in checks[:count]]
 
 
 def fit_budget(model: Model, budget: int, cost: Cost) -> tuple[Model, list[str]]:
@@ -58,22 +60,12 @@ def _cheaper(model: Model) -> tuple[Model, str]:
         return replace(model, scorer=replace(scorer, trees=scorer.trees[::2])), "half of the trees"
     if scorer.kind not in {"rules", "timing"}:
         return replace(model, scorer=Scorer("rules")), f"the learned scorer ({scorer.kind})"
-    most = max(len(profile.signals) for profile in model.profiles)
-    if most > 4:
-        checks = [check for profile in model.profiles for check in _signals(profile)[most - 2 :]]
-        return _without(model, checks), ", ".join(check.name for check in checks)
-    for what, kind in ("every link", _links), ("every relation", _relations), ("every step limit", _signals):
+    if checks := [check for profile in model.profiles for check in _signals(profile)[_FEW_SIGNALS:]]:
+        return _without(model, checks), "; ".join(check.name for check in checks)
+    for what, kind in ("every relation", _relations), ("every link", _links), ("every step limit", _signals):
         if checks := [check for profile in model.profiles for check in kind(profile)]:
             return _without(model, checks), what
     return replace(model, scorer=Scorer("timing")), "all but the timing baseline"
-
-
-def _fits(model: Model) -> bool:
-    try:
-        build(model)
-    except ImageTooBigError:
-        return False
-    return True
 
 
 def _without(model: Model, checks: list[_Check]) -> Model:

@@ -28,6 +28,7 @@ class FloatNetwork:
     biases: Floats
     output_weights: Floats
     output_bias: float
+    centre: Floats  # the mean of each feature in training
     peaks: Floats  # each hidden unit's largest value in training
 
     def predict(self, features: NDArray[np.uint8]) -> NDArray[np.bool_]:
@@ -44,17 +45,18 @@ def fit_float_network(examples: Examples, hidden_units: int, seed: int) -> Float
     # The most frequent vectors always take part; a sample stands for the rest.
     rows = rows[np.argsort(-np.minimum(examples.weights[rows], 10), kind="stable")][:_TRAINING_ROWS]
     features = examples.features[rows].astype(np.float64)
-    # Scaled by range and not by deviation, a rare 0-or-1 feature keeps a weight that int8 can hold.
-    centre, spread = features.mean(axis=0), np.maximum(np.ptp(features, axis=0), 1)
+    centre, spread = features.mean(axis=0), 128
     fitted = MLPClassifier(
         (hidden_units,), solver="lbfgs", alpha=0.1, max_iter=_ITERATIONS, random_state=seed
     )
     with warnings.catch_warnings(category=ConvergenceWarning, action="ignore"):
         fitted.fit((features - centre) / spread, examples.labels[rows], sample_weight=examples.weights[rows])
-    weights = fitted.coefs_[0] / spread[:, None]
+    weights = fitted.coefs_[0] / spread
     biases = fitted.intercepts_[0] - centre @ weights
     peaks = (features @ weights + biases).max(axis=0)
-    return FloatNetwork(weights, biases, fitted.coefs_[1][:, 0], float(fitted.intercepts_[1][0]), peaks)
+    return FloatNetwork(
+        weights, biases, fitted.coefs_[1][:, 0], float(fitted.intercepts_[1][0]), centre, peaks
+    )
 
 
 def quantise(network: FloatNetwork) -> Network:
@@ -63,7 +65,8 @@ def quantise(network: FloatNetwork) -> Network:
         # The largest weight becomes 127, and the shift brings the peak within a byte.
         scale = 127 / max(np.abs(weights).max(), abs(bias) * 127 / MAX_BIAS, 1e-9)
         shift = int(np.clip(np.ceil(np.log2(max(peak * scale, 1) / 255)), 0, _MAX_SHIFT))
-        hidden.append(_unit(weights * scale, bias * scale, shift))
+        rounding = weights * scale - np.round(weights * scale)  # the bias makes up for its usual effect
+        hidden.append(_unit(weights * scale, bias * scale + rounding @ network.centre + 2**shift // 2, shift))
         counts_per_unit.append(scale / 2**shift)
     gains = _SCORE_PER_LOGIT * network.output_weights / counts_per_unit
     shift = int(np.clip(np.floor(np.log2(127 / max(np.abs(gains).max(), 1e-9))), 0, _MAX_SHIFT))

@@ -10,6 +10,7 @@ from canwarden.errors import InputError
 from canwarden.model.file import MAX_IDS
 
 MIN_SECONDS = 5
+_MIN_FRAMES = 10
 _ONE_OFF_FRAMES = 2
 _RARE_LENGTH_FRAMES = 5  # fewer than would raise an alarm
 _RARE_LENGTH_SHARE = 0.02
@@ -31,6 +32,8 @@ def clean_frames(captures: Sequence[Capture]) -> list[Capture]:
         raise InputError(
             f"{names}: {int(seconds * 10) / 10} s of clean traffic; learning needs {MIN_SECONDS} s or more"
         )
+    if (frames := sum(map(len, clean))) < _MIN_FRAMES:
+        raise InputError(f"{names}: {frames} clean frames; learning needs {_MIN_FRAMES} or more")
     ids, counts = np.unique(np.concatenate([capture.ids for capture in clean]), return_counts=True)
     if len(ids) <= MAX_IDS:
         return clean

@@ -11,7 +11,9 @@ from canwarden.model.profile import MAX_JITTER_SHARE, MAX_PERIOD_US
 _MIN_PERIOD_US = 200  # a bus carries no frame faster
 _MIN_GAPS = 5  # fewer do not show a rhythm
 _MIN_COHERENCE = 0.2  # events score about 0, and a rhythm behind a bad logger 0.3 or more
-_MIN_COMPLETE_SHARE = 0.9
+_MIN_COMPLETE_SHARE = 0.9  # of spans of several frames that have none missing
+_PAUSE_PERIODS = 30
+_MAX_PAUSE_SHARE = 0.05
 _MAX_GAPS = 4000
 _LAGS = 1, 2, 4, 8  # a wrong period still fits neighbours, but not frames further apart
 _MIN_JITTER_SHARE = 0.02  # of the period
@@ -24,7 +26,7 @@ def learn_rhythm(history: History, traffic: Traffic) -> Profile:
     """The ID's profile, as yet without payload checks."""
     gaps = history.gaps_us
     period, coherence = _period(gaps)
-    periodic = len(gaps) >= _MIN_GAPS and coherence >= _MIN_COHERENCE
+    periodic = len(gaps) >= _MIN_GAPS and coherence >= _MIN_COHERENCE and not _comes_in_bursts(gaps, period)
     return Profile(
         id=format_id(history.can_id),
         lengths=tuple(np.unique(history.lengths).tolist()),
@@ -58,6 +60,11 @@ def _period(gaps: NDArray[np.int64]) -> tuple[int, float]:
         return round(periods[0]), 1  # the frames are all there, however unevenly they come
     best = int(np.argmax(coherence + 0.1 * periods / periods.max()))  # a fraction of the period fits too
     return round(periods[best]), float(coherence[best])
+
+
+def _comes_in_bursts(gaps: NDArray[np.int64], period: int) -> bool:
+    """An event is often sent several times over, evenly, and then not at all."""
+    return bool(np.mean(gaps > _PAUSE_PERIODS * period) > _MAX_PAUSE_SHARE)
 
 
 def _fit_slots(gaps: NDArray[np.int64], period: float) -> float:

@@ -25,7 +25,7 @@ _FALSE_FLAG_COST = 100  # attacks fill half of the examples, and hardly any of a
 
 def fit_second_opinion(examples: Examples, depth: int, seed: int) -> Tree:
     """A tree for the frames that break no rule but look odd. It must be sure, since most such are clean."""
-    doubtful = examples[examples.features[:, FEATURES.index("doubtful")] == 1]
+    doubtful = examples[examples.features[:, FEATURES.index("doubtful")] > 0]
     weights = doubtful.weights * np.where(doubtful.labels, 1, _FALSE_FLAG_COST)
     return fit_trees(Examples(doubtful.features, doubtful.labels, weights), _DOUBT_FEATURES, 1, depth, seed)[
         0
