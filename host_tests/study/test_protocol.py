@@ -60,6 +60,11 @@ def test_cross_validation_keeps_the_captures_of_a_recording_together(folder):
     assert tests == [["excerpt", "a_masquerade", "a"], ["b"]]
 
 
+def test_a_folder_stands_for_each_of_its_logs(folder):
+    entries = entries_of(folder, 'cross_validation = ["."]')
+    assert [entry.recording for entry in entries] == ["a", "a", "a", "b", "c", "a", "a"]
+
+
 def test_naming_two_recordings_cannot_part_namesakes(folder):
     parted = '{ path = "a.log", recording = "one" }, { path = "a_masquerade.log", recording = "two" }'
     with pytest.raises(InputError, match="leaks"):

@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal, get_args
 
@@ -14,6 +15,7 @@ from canwarden.errors import InputError
 from canwarden.files import StrPath
 from canwarden.model.scorer import MAX_DEPTH, MAX_HIDDEN_UNITS, MAX_TREES
 from canwarden.study.datasets import DATASETS
+from canwarden.study.fleet import list_logs
 from canwarden.study.sources import EVERY_KIND, Source
 from canwarden.traffic import Kind
 from canwarden.traffic.bus import BITRATE
@@ -74,7 +76,9 @@ def load_design(location: StrPath, data: StrPath | None = None) -> Design:
         design = _parse(path)
         folder = Path() if shipped else path.parent
         root = Path(data) if data else _data_root(design, folder)
-        roles = {role: tuple(_placed(each, root, design) for each in design.sources(role)) for role in ROLES}
+        roles = {
+            role: _expanded(_placed(each, root, design) for each in design.sources(role)) for role in ROLES
+        }
         return replace(design, live=tuple(str(folder / each) for each in design.live), **roles)
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
         raise InputError(f"{location}: {error}") from error
@@ -117,3 +121,12 @@ def _placed(source: Source, root: Path, design: Design) -> Source:
         channel=design.channel if source.channel is None else source.channel,
         seed=design.seed if source.seed is None else source.seed,
     )
+
+
+def _expanded(sources: Iterable[Source]) -> tuple[Source, ...]:
+    """A folder or a zip stands for each log in it."""
+    expanded = []
+    for source in sources:
+        logs = list_logs([Path(source.path)]) if source.path else []
+        expanded += [replace(source, path=str(log)) for log in logs] or [source]
+    return tuple(expanded)
