@@ -151,3 +151,12 @@ def test_a_copy_of_a_table_cannot_confirm_it(tmp_path):
     (tmp_path / "bursts.csv").write_text("log,start\na,5\nb,5\n")
     with pytest.raises(InputError, match=r"b\.csv: repeats a burst of"):
         explain_bursts(states=tables, bursts=tmp_path / "bursts.csv")
+
+
+def test_the_report_of_a_table_lists_only_what_is_known(cli, tmp_path):
+    states, bursts, page = (tmp_path / name for name in ("states.csv", "bursts.csv", "page.html"))
+    states.write_text("time,name,value\n1,a,2\n3,a,4\n")
+    bursts.write_text("2.5\n")
+    assert cli("bursts", "--states", states, "--bursts", bursts, "--report", page).status == 0
+    assert "start s" in page.read_text()
+    assert "most delayed" not in page.read_text()

@@ -17,6 +17,7 @@ _LABELLED_IDS = 64
 _LISTED_SENDERS = 15
 _LISTED_BURSTS = 200
 _NAME_CHARACTERS = 60
+_BURST_COLUMNS = "log", "start s", ("ms", ".0f"), ("peak", ".0%"), "sent by", "most delayed", ("by ms", ".1f")
 
 
 def bursts_page(result: Explanation) -> Page:
@@ -39,7 +40,7 @@ def bursts_page(result: Explanation) -> Page:
     if result.models:
         _prediction(page, result)
     if result.bursts:
-        _list(page, result.bursts)
+        _list(page, result.bursts, has_load=bool(result.loads))
     return page
 
 
@@ -176,9 +177,9 @@ def _draw_tree(axes: Axes, rows: list[tuple[int, str, Branch]]) -> None:
     axes.set_axis_off()
 
 
-def _list(page: Page, bursts: list[Burst]) -> None:
+def _list(page: Page, bursts: list[Burst], *, has_load: bool) -> None:
     page.heading("The bursts")
-    rows = [
+    rows: list[tuple[object, ...]] = [
         (
             Path(burst.log).name,
             burst.start_s,
@@ -190,9 +191,10 @@ def _list(page: Page, bursts: list[Burst]) -> None:
         )
         for burst in bursts[:_LISTED_BURSTS]
     ]
+    shown = slice(None if has_load else 2)  # without a log, even a burst's length may only be assumed
     page.table(
-        ["log", "start s", ("ms", ".0f"), ("peak", ".0%"), "sent by", "most delayed", ("by ms", ".1f")],
-        rows,
+        _BURST_COLUMNS[shown],
+        [row[shown] for row in rows],
         f"The first {len(rows)} of {len(bursts):,}; --json has them all." if len(rows) < len(bursts) else "",
     )
 
