@@ -141,3 +141,10 @@ def test_a_report_without_tracks(track, tmp_path):
     assert "0 track(s)" in track(ROWS[:1], "--report", "page.html").out
     assert "No candidate" in (tmp_path / "page.html").read_text()
     assert table(tmp_path / "tracks.csv") == []
+
+
+def test_letter_case_counts_only_where_it_tells_sensors_apart(track):
+    assert track([row.upper() for row in ROWS], "--json").json["points"] == 30
+    twins = ["sensor,x,y,range", "ab,0,0,1", "AB,5,5,1"]
+    assert track(["1,ab,0,0,1", "1,AB,5,5,1"], sensors=twins).status == 0
+    assert "'Ab' is not in the table" in track(["1,Ab,0,0,1"], sensors=twins).refusal

@@ -1,6 +1,7 @@
 """The two input tables."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, datetime, tzinfo
 
@@ -35,6 +36,7 @@ class ReadingsFile:
 
     def __init__(self, path: StrPath, sensors: Sensors) -> None:
         self.path, self._sensors = path, sensors
+        self._folded = _by_folded_name(sensors)
         self.readings = 0
         self.incomplete = 0  # rows that lack a value: to the tracker, each is one more miss
         self._first_incomplete_line = 0
@@ -76,7 +78,8 @@ class ReadingsFile:
     def _sensor_numbers(self, batch: Columns) -> Indices:
         """-1 where the cell is empty."""
         names, codes = batch.codes("sensor")
-        numbers = np.array([self._sensors.index.get(name, -1) for name in names])
+        exact, folded = self._sensors.index, self._folded
+        numbers = np.array([exact.get(name, folded.get(name.casefold(), -1)) for name in names])
         for code in np.flatnonzero(numbers < 0):
             if names[code].casefold() not in _NO_NAMES:
                 problem = f"sensor {names[code]!r} is not in the table of sensors"
@@ -101,6 +104,13 @@ class ReadingsFile:
                 problem = f"time is {text!r}, which is not an ISO date like those before it"
                 raise batch.error(int(np.argmax(codes == code)), problem)
         return seconds[codes]
+
+
+def _by_folded_name(sensors: Sensors) -> dict[str, int]:
+    """Letter case counts only where it tells two sensors apart."""
+    folded = [str(name).casefold() for name in sensors.names]
+    uses = Counter(folded)
+    return {name: number for number, name in enumerate(folded) if uses[name] == 1}
 
 
 def _date(text: str) -> datetime | None:
