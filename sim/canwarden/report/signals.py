@@ -121,7 +121,7 @@ def _persistence(page: Page, found: Signals) -> None:
         "Vietoris-Rips persistence of 100 steps of each signal, read through the 716 convolutions. "
         "Scales are shares of the cloud's diameter; points far above the diagonal are lasting shapes."
     )
-    with page.figure(caption, 2.3) as figure:
+    with page.figure(caption, 2.5) as figure:
         all_axes = figure.subplots(1, max(len(best), 3), sharey=True)
         for axes, signal in zip(all_axes, best, strict=False):
             _diagram(axes, found, signal)
@@ -137,7 +137,7 @@ def _diagram(axes: Axes, found: Signals, signal: NamedSignal) -> None:
     labels = ("components (H0)", "loops (H1)", "voids (H2)")
     for label, diagram in zip(labels, diagrams(field_cloud(signal.field, values)), strict=True):
         axes.scatter(diagram[:, 0], diagram[:, 1], s=9, label=label, alpha=0.8, linewidths=0)
-    axes.set(title=signal.field.name, xlabel="birth", xlim=(-0.04, 1), ylim=(0, 1.02), aspect="equal")
+    axes.set(title=signal.field.name, xlabel="birth", xlim=(-0.04, 1), ylim=(0, 1.02))
 
 
 def _mapper(page: Page, graph: MessageMap) -> None:
@@ -161,7 +161,12 @@ def _mapper(page: Page, graph: MessageMap) -> None:
                 axes.text(
                     *node.position, str(node.cluster + 1), color=INK, fontsize=7, ha="center", va="center"
                 )
+            else:
+                label = format_id(node.ids[0])
+                axes.annotate(label, node.position, (4, 2), textcoords="offset points", fontsize=6.5)
         axes.set(xlabel="first principal component", ylabel="second principal component")
+    if not groups:
+        return
     rows = [
         (number, len(cluster.ids), _list_ids(cluster.ids), "; ".join(map(_describe_column, cluster.columns)))
         for number, cluster in enumerate(groups, 1)
