@@ -1,6 +1,6 @@
 """The default detector's speed beside emlearn, m2cgen and scikit-learn, on the chip and on the host.
 
-    python tools/bench/detector.py         # about three minutes
+    python tools/bench/detector.py         # about two minutes
     python tools/bench/detector.py host    # some parts: ROAD, Isuzu, host
 
 canwarden learns from clean frames alone. The peers also get the labelled attacks of the same recordings.
