@@ -2,9 +2,11 @@
 #ifndef CW_CONTEST_H
 #define CW_CONTEST_H
 
+#include "cw_evidence.h"
 #include "cw_steps.h"
 
 #define CW_SPARE_ROUNDS 4U     /* rounds of the sweep that win back one spare frame */
+#define CW_HOLE_ROUNDS 8U      /* rounds of the sweep for which an empty slot offsets an extra frame */
 #define CW_FLIPS_PER_JITTER 8U /* what missing the slot by the ID's jitter weighs, in flipped bits */
 
 CW_INLINE cw_oddness cw_oddness_of(const cw_findings *findings) {
@@ -76,6 +78,11 @@ CW_INLINE bool cw_wins_slot(const cw_profile *profile, const cw_track *track, co
 CW_INLINE bool cw_contest_slot(const cw_profile *profile, cw_track *track, cw_findings *findings) {
     const uint32_t miss_us = cw_distance(findings->beat.error_us);
     track->haste = 0U;
+    if (track->holes != 0U) {
+        /* With a coarse or jittery clock, extra frames and empty slots come in turns. That is no attack. */
+        track->suspicion.evidence -= (uint16_t)cw_min(track->suspicion.evidence, CW_FRAME_WEIGHT);
+        track->holes = 0U;
+    }
     if ((track->claim == CW_CLAIM_WON) && (track->closed != 0U) && (miss_us > (profile->period_us / 4U))) {
         track->rogue =
             cw_digest(findings->now); /* a fourth frame, far from the slot: a flood repeats itself */

@@ -69,13 +69,16 @@ CW_RARE void cw_give_turn(const cw_profile *profile, cw_track *track, const cw_f
     }
 }
 
-/* The guard of a signal that stepped too far, or of a flag that flipped, does not wait for its turn. */
-CW_INLINE void cw_call_guard(const cw_profile *profile, cw_track *track, const cw_findings *findings) {
+/* The guard of a signal that stepped too far, or of a flag that flipped, does not wait for its turn: it
+ * gets the next frame. Returns whether one was called. */
+CW_INLINE bool cw_call_guard(const cw_profile *profile, cw_track *track, const cw_findings *findings) {
     const uint32_t related = (findings->tripped >> CW_TRIP_SIGNAL) & ((1U << profile->relation_count) - 1U);
     const uint32_t called = related | ((findings->tripped >> CW_TRIP_FLAG) << profile->relation_count);
-    if ((called != 0U) && !cw_guard_has_floor(track)) {
-        cw_give_turn(profile, track, findings, cw_first_bit(called));
+    if ((called == 0U) || cw_guard_has_floor(track)) {
+        return false;
     }
+    cw_give_turn(profile, track, findings, cw_first_bit(called));
+    return true;
 }
 
 CW_INLINE void cw_run_guard(const cw_detector *detector, const cw_profile *profile, cw_track *track,

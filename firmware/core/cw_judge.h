@@ -8,6 +8,7 @@
 CW_INLINE void cw_claim_slot(const cw_profile *profile, cw_track *track, cw_findings *findings) {
     const cw_beat beat = findings->beat;
     track->owed = (uint8_t)cw_min(beat.slots - 1U, CW_MAX_OWED);
+    track->holes = (beat.slots > 1U) ? CW_HOLE_ROUNDS : track->holes;
     if (CW_ADAPT && (beat.slots == 1U)) {
         cw_adapt(track, beat.error_us);
     }
@@ -16,7 +17,7 @@ CW_INLINE void cw_claim_slot(const cw_profile *profile, cw_track *track, cw_find
         return;
     }
     const uint32_t period_us = cw_period(profile, track);
-    const bool hasty = findings->gap_us < (period_us - (period_us / 4U));
+    const bool hasty = cw_is_hasty(findings->gap_us, period_us);
     track->haste = hasty ? (uint8_t)cw_min(track->haste + 1U, CW_HASTE_LIMIT) : 0U;
     if (track->haste == CW_HASTE_LIMIT) {
         cw_object(findings, CW_REASON_EARLY, 0U);
@@ -43,7 +44,7 @@ CW_INLINE void cw_judge_timing(const cw_profile *profile, cw_track *track, cw_fi
 /* A holder that was off the beat and odd may have slipped into an empty slot. */
 CW_INLINE bool cw_may_undo(const cw_bus *bus, const cw_profile *profile, const cw_track *track,
                            const cw_findings *findings) {
-    return (track->oddness != CW_ODD_NOT) && (track->closed == 0U) && cw_holder_strayed(profile, track) &&
+    return (track->oddness >= CW_ODD_COUNT) && (track->closed == 0U) && cw_holder_strayed(profile, track) &&
            cw_differs_in_content(findings->tripped) && (findings->beat.slots <= 2U) && (bus->settled != 0U);
 }
 
@@ -55,8 +56,10 @@ CW_RARE void cw_follow_oddity(cw_bus *bus, const cw_profile *profile, cw_track *
     if (CW_HAS_SIGNALS) {
         cw_follow_latch(bus, profile, track, findings);
     }
-    /* A counter that loses its step when the vehicle changes state is left alone until it finds it again. */
-    const bool was_excused = (track->oddness >= CW_ODD_COUNT) && (track->closed == 0U);
+    /* A counter that was excused is left alone until it finds its step again. After a contest, a miss only
+     * shows that the loser had the count. */
+    const bool was_excused =
+        ((track->oddness >= CW_ODD_COUNT) != (track->closed != 0U)) || (track->claim == CW_CLAIM_WON);
     if (cw_tripped(findings, CW_TRIP_COUNTER) && !was_excused && !cw_is_excused(bus, track)) {
         cw_object(findings, CW_REASON_COUNTER, 0U);
     }
@@ -111,7 +114,7 @@ CW_INLINE void cw_judge(cw_detector *detector, const cw_profile *profile, cw_tra
         cw_object(findings, CW_REASON_CHECKSUM, 0U);
         return;
     }
-    findings->beat = cw_nearest_slot(track, cw_period(profile, track), findings->now_us);
+    findings->beat = cw_nearest_slot(track, cw_period(profile, track), findings->now_us, findings->gap_us);
     if ((findings->beat.slots == 0U) && (profile->flood_limit == 0U) &&
         !cw_use_credit(profile, track, findings)) {
         if (!cw_judge_rival(bus, profile, track, findings)) {
@@ -123,14 +126,15 @@ CW_INLINE void cw_judge(cw_detector *detector, const cw_profile *profile, cw_tra
         cw_weigh_trips(profile, track, findings);
         cw_judge_timing(profile, track, findings);
         cw_accept(bus, profile, track, findings);
-        cw_call_guard(profile, track, findings);
+        (void)cw_call_guard(profile, track, findings);
     } else {
         findings->tripped &=
             ~((findings->beat.slots > 1U) ? (CW_SIGNAL_TRIPS | (1U << CW_TRIP_COUNTER)) : 0U);
         cw_judge_timing(profile, track, findings);
         cw_accept(bus, profile, track, findings);
-        cw_call_guard(profile, track, findings);
-        cw_run_guard(detector, profile, track, findings);
+        if (!cw_call_guard(profile, track, findings)) {
+            cw_run_guard(detector, profile, track, findings);
+        }
     }
     if (cw_latch_objects(track, findings->now_us)) {
         cw_object(findings, CW_REASON_JUMP, track->latched - 1U);

@@ -21,7 +21,8 @@ CW_INLINE bool cw_can_testify(const cw_detector *detector, const cw_track *accus
     const bool fresh =
         ((detector->bus.last_us - track->last_us) <= source->fresh_us) & (track->claim != CW_CLAIM_NONE);
     const bool suspect = (track->latched != 0U) | (track->closed > track->inquiring);
-    return fresh & (!suspect | (track == accused));
+    const bool credible = (!suspect) | (track == accused);
+    return fresh & credible; /* without short cuts, since a taken branch costs more than these tests */
 }
 
 CW_INLINE int32_t cw_read_source(const cw_detector *detector, const cw_source *source) {

@@ -23,16 +23,22 @@ CW_INLINE uint32_t cw_period(const cw_profile *profile, const cw_track *track) {
     return profile->period_us + (uint32_t)trim_us;
 }
 
-CW_INLINE cw_beat cw_nearest_slot(const cw_track *track, uint32_t period_us, uint32_t now_us) {
+CW_INLINE bool cw_is_hasty(uint32_t gap_us, uint32_t period_us) {
+    return gap_us < (period_us - (period_us / 4U));
+}
+
+CW_INLINE cw_beat cw_nearest_slot(const cw_track *track, uint32_t period_us, uint32_t now_us,
+                                  uint32_t gap_us) {
     const uint32_t since_us = now_us - track->slot_us;
-    const uint32_t rounded_us = since_us + (period_us / 2U);
-    cw_beat beat = {CW_MAX_SLOTS, 0};
-    if ((track->claim != CW_CLAIM_NONE) && ((since_us + period_us) < CW_STALE_US)) {
-        const uint32_t slots = ((int32_t)rounded_us < 0) ? 0U : (rounded_us / period_us);
-        beat.slots = cw_min(slots, CW_MAX_SLOTS);
-        beat.error_us = (int32_t)(since_us - (slots * period_us));
+    if ((track->claim == CW_CLAIM_NONE) || ((since_us + period_us) >= CW_STALE_US)) {
+        return (cw_beat){CW_MAX_SLOTS, 0};
     }
-    return beat;
+    if ((since_us + period_us) < (period_us + period_us - (period_us / 2U))) {
+        /* Two frames most of a period apart are not rivals: the phase was lost, and starts anew here. */
+        return cw_is_hasty(gap_us, period_us) ? (cw_beat){0U, (int32_t)since_us} : (cw_beat){1U, 0};
+    }
+    const uint32_t slots = (since_us + (period_us / 2U)) / period_us;
+    return (cw_beat){cw_min(slots, CW_MAX_SLOTS), (int32_t)(since_us - (slots * period_us))};
 }
 
 /* Pull the slot towards a frame that came on the beat. */

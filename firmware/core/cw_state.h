@@ -81,6 +81,7 @@ typedef struct {
     uint16_t window;     /* the half window that counts[0] belongs to */
     uint8_t counts[2];   /* frames in that half window and in the one before */
     uint8_t spent;       /* spare frames used lately, in quarters */
+    uint8_t holes;       /* not 0 for a while after a slot went empty */
     uint8_t jump;        /* the cw_jump that set the latch */
     uint8_t turn;        /* the index of a guard */
 } cw_track;

@@ -5,7 +5,7 @@
 
 #include "cw_findings.h"
 
-#define CW_STIR_US 3000000U
+#define CW_STIR_US 3000000U     /* about as long as an engine takes to start or stop */
 #define CW_RESTLESS_US 5000000U /* bits that change more often than this are not rare after all */
 
 /* Whether rare bits have just changed in at least `count` IDs. */

@@ -58,9 +58,19 @@ CW_INLINE void cw_notice_silence(cw_bus *bus, const cw_profile *profile, cw_susp
     }
 }
 
+/* Keep a time in the past from coming round again as the clock wraps. */
+CW_INLINE void cw_age(const cw_bus *bus, uint32_t *time_us) {
+    *time_us = bus->last_us - cw_min(bus->last_us - *time_us, 2U * CW_STALE_US);
+}
+
 CW_INLINE void cw_finish_round(cw_bus *bus) {
     cw_let_lapse(&bus->strangers[(bus->last_us >> 16) % CW_STRANGER_COUNT], 0U, bus->last_us);
-    bus->resumed_us = bus->last_us - cw_min(bus->last_us - bus->resumed_us, 2U * CW_STALE_US);
+    cw_age(bus, &bus->resumed_us);
+    cw_age(bus, &bus->leapt_us);
+    cw_age(bus, &bus->raised_us);
+    cw_age(bus, &bus->stirs_us[0]);
+    cw_age(bus, &bus->stirs_us[1]);
+    cw_age(bus, &bus->stirs_us[2]);
     bus->were_overdue = bus->overdue;
     bus->overdue = 0U;
     bus->cursor = 0U;
@@ -77,6 +87,7 @@ CW_INLINE void cw_sweep(cw_detector *detector, cw_verdict *verdict) {
     const cw_profile *const profile = &cw_profiles[bus->cursor];
     cw_track *const track = &detector->tracks[bus->cursor];
     bus->cursor++;
+    track->holes -= (track->holes != 0U) ? 1U : 0U;
     track->spent -= (track->spent != 0U) ? 1U : 0U;
     cw_let_lapse(&track->suspicion, profile->period_us, bus->last_us);
     if (CW_UNLIKELY(cw_is_overdue(bus, profile, track))) {

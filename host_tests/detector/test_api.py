@@ -9,8 +9,9 @@ import canwarden as cw
 from canwarden.capture import EXTENDED
 from canwarden.detector import VERDICT_DTYPE, AlarmPhase, Reason
 from canwarden.detector.scan import previous_rows
-from canwarden.model import Scorer
-from host_tests.detector.made_up import model_with, random_scorer, restless_traffic
+from canwarden.fields import Field
+from canwarden.model import Profile, Scorer, Signal
+from host_tests.detector.made_up import capture_of, model_with, random_scorer, restless_traffic
 
 
 @pytest.fixture
@@ -86,3 +87,13 @@ def test_previous_rows(ids):
         expected.append(last.get(can_id, -1))
         last[can_id] = row
     assert previous_rows(np.array(ids, np.uint32), np.arange(len(ids))).tolist() == expected
+
+
+def test_a_jump_is_seen_one_turn_of_the_clock_after_the_bus_woke():
+    """Times that the core keeps from start-up must not look recent again 71 minutes later."""
+    signal = Signal(Field(0, 8), step_limit=5, low=10, high=200)
+    profile = Profile("0x010", (1,), period_us=100_000, jitter_us=2_000, signals=(signal,))
+    detector = cw.Detector(model_with(Scorer("rules"), profiles=(profile,), bus_silence_us=5_000_000))
+    times_us = range(0, 2**32 - 59_000_000, 100_000)
+    assert not detector.feed(capture_of([(t_us, 0x10, 1, 50, False) for t_us in times_us]))["flag"].any()
+    assert detector.step(times_us[-1] + 100_000, 0x10, b"\x96").reason == Reason.JUMP

@@ -61,6 +61,12 @@ def test_one_attack_is_one_alarm_that_explains_itself(
     assert Confusion.of(attacked.labels, scan.flags).f1 >= least_f1
 
 
+def test_a_counter_that_stops_is_an_intrusion(detector, drive, layouts):
+    counter = layouts[0x1C8].counters[0].field
+    (alarm,) = detector.scan(attack(drive, layouts, Kind.FREEZE, can_id=0x1C8, field=counter)).alarms
+    assert (alarm.can_id, alarm.cause) == (0x1C8, Reason.COUNTER)
+
+
 def test_fuzzing_hundreds_of_ids_is_one_alarm(detector, drive, layouts):
     (alarm,) = detector.scan(attack(drive, layouts, Kind.FUZZING)).alarms
     assert len(alarm.other_ids) > 300
@@ -80,6 +86,7 @@ def test_an_id_that_stops_is_missed_but_a_vehicle_that_stops_is_not(detector, dr
     late = drive.seconds > 10
     (alarm,) = detector.scan(drive[~(late & (drive.ids == 0x2F0))]).alarms
     assert (alarm.can_id, alarm.cause) == (0x2F0, Reason.SILENT)
+    assert alarm.reason.startswith(("0x2F0 has fallen silent for 9.", "0x2F0 has been silent for 10."))
     assert 10.5 < alarm.start_s < 11.6
     assert detector.scan(drive[~(late & (drive.ids < 0x400))]).alarms == []
 
@@ -90,10 +97,12 @@ def test_an_id_that_stops_is_missed_but_a_vehicle_that_stops_is_not(detector, dr
         lambda drive: traffic.shift_periods(drive, 10),
         lambda drive: traffic.shift_periods(drive, -10),
         lambda drive: traffic.add_jitter(drive, 2),
+        lambda drive: traffic.add_jitter(drive, 7),
+        lambda drive: replace(drive, t_us=drive.t_us // 10_000 * 10_000),
         lambda drive: traffic.drop_frames(drive, 20),
         lambda drive: replace(drive, t_us=drive.t_us + 3_000_000 * (drive.seconds > 9)),
     ],
-    ids=["slower", "faster", "jitter", "dropped frames", "bus silence"],
+    ids=["slower", "faster", "jitter", "much jitter", "a coarse clock", "dropped frames", "bus silence"],
 )
 def test_harmless_changes_raise_no_alarm(detector, drive, vary):
     assert detector.scan(vary(drive)).alarms == []

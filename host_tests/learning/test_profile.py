@@ -137,3 +137,10 @@ def test_sparse_traffic_is_learned_or_refused_in_one_line(gaps_us):
             run_course([capture])
     else:
         assert cw.Detector(run_course([capture]).model).scan(capture).alarms == []
+
+
+def test_another_vehicles_dbc_is_refused(drive, tmp_path):
+    dbc = tmp_path / "other.dbc"
+    dbc.write_text("".join(f"BO_ {can_id} M{can_id}: 8 ECU\n\n" for can_id in range(170, 190)))
+    with pytest.raises(cw.InputError, match=r"other\.dbc: only 2 of its 20 messages"):
+        cw.learn(drive, dbc=dbc)

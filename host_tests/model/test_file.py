@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -67,3 +68,8 @@ def test_a_cut_model_is_refused(data):
     content = FOREST.to_json()
     with pytest.raises(InputError, match="damaged"):
         parse_model(content[: data.draw(st.integers(0, len(content) - 2))], "m")
+
+
+def test_a_stored_file_of_format_1_opens_whole():
+    stored = Path(__file__).with_name("format_1.json")
+    assert json.loads(load_model(stored).to_json()) == json.loads(stored.read_bytes())

@@ -26,6 +26,11 @@ class Bus:
             self.leapt_us = self.raised_us = now_us - 60_000_000
             self.stirs_us = [self.raised_us] * 3
 
+    def age(self):
+        times = self.resumed_us, self.leapt_us, self.raised_us, *self.stirs_us
+        aged = [self.now_us - min(self.since(time_us), 120_000_000) for time_us in times]
+        self.resumed_us, self.leapt_us, self.raised_us, *self.stirs_us = aged
+
     def stirred(self, count=3):
         return self.since(self.stirs_us[-count]) < 3_000_000
 

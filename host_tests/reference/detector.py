@@ -126,12 +126,12 @@ class Reference:
         self.swept_us = self.bus.now_us
         if self.cursor == len(self.tracks):
             self.let_lapse(self.strangers[(self.bus.now_us >> 16) % 8], 0)
-            self.bus.resumed_us = self.bus.now_us - min(self.bus.since(self.bus.resumed_us), 120_000_000)
+            self.bus.age()
             self.were_overdue, self.overdue, self.cursor = self.overdue, 0, 0
             return
         track = self.tracks[self.cursor]
         self.cursor += 1
-        track.spent = max(track.spent - 1, 0)
+        track.spent, track.holes = max(track.spent - 1, 0), max(track.holes - 1, 0)
         self.let_lapse(track.suspicion, track.profile.period_us)
         if not self.baseline and (phase := self.notice_silence(track)):
             track.suspicion.accused_us = self.bus.now_us

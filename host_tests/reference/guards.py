@@ -22,13 +22,14 @@ class Guards:
         turns = [index for index in found.trips.signals if index < self.relations]
         turns += [self.relations + index for index in found.trips.flags]
         if not turns or self.has_floor:
-            return
+            return False
         self.turn, self.still, self.called, self.inquiring = turns[0], 0, True, True
         if self.turn >= self.relations:
             lead = self.profile.links[self.turn - self.relations].lead
             self.level = 1 + (min(5_000_000 // self.profile.period_us, 65534) if found.trips.calm else lead)
         elif not found.jumped:
             self.anchored.discard(self.turn)
+        return True
 
     def run(self, found):
         tick = (self.bus.now_us - found.gap) % 2**32 >> 17 != self.bus.now_us >> 17

@@ -23,7 +23,7 @@ class Track:
     def __init__(self, profile, adapt, bus):
         self.profile, self.adapt, self.bus = profile, adapt, bus
         self.payload = self.earlier = self.last_us = self.slot_us = self.stirred_us = self.miss = 0
-        self.owed = self.spent = self.haste = self.trim = self.oddness = self.rogue = 0
+        self.owed = self.holes = self.spent = self.haste = self.trim = self.oddness = self.rogue = 0
         self.claim = self.latch = self.plain_length = None
         self.closed = False
         self.window, self.counts = 0, [0, 0]
@@ -55,7 +55,7 @@ class Track:
             found.object(Reason.CHECKSUM)
             return
         found.trips = Trips.between(profile, found.before, found.payload)
-        found.slots, found.error = self.nearest_slot()
+        found.slots, found.error = self.nearest_slot(found.gap)
         if not found.slots and profile.periodic and not self.use_credit(found):
             found.before, found.trips = self.earlier, Trips.between(profile, self.earlier, found.payload)
             jumps.weigh(profile, found, self.earlier)
@@ -87,8 +87,7 @@ class Track:
             found.trips.counter, found.trips.signals = False, []
         self.judge_timing(found)
         self.accept(found)
-        self.guards.call(found)
-        if not weighs:
+        if not self.guards.call(found) and not weighs:
             self.guards.run(found)
 
     def is_plain(self, length, payload, remote):
@@ -104,11 +103,13 @@ class Track:
             return sum(self.counts) < profile.flood_limit
         return abs(payloads.signed(now_us - self.slot_us - self.period, 32)) <= profile.jitter_us
 
-    def nearest_slot(self):
+    def nearest_slot(self, gap):
         since = payloads.signed(self.bus.now_us - self.slot_us, 32)
         if self.claim is None or not -self.period <= since < 60_000_000 - self.period:
             return NEVER, 0
         slots = max((since + self.period // 2) // self.period, 0)
+        if not slots and gap >= self.period - self.period // 4:
+            return 1, 0
         return min(slots, NEVER), since - slots * self.period
 
     def use_credit(self, found):
@@ -123,7 +124,7 @@ class Track:
         return False
 
     def may_undo(self, found):
-        suspect = self.oddness and self.strayed and not self.closed
+        suspect = self.oddness >= 2 and self.strayed and not self.closed
         return suspect and found.trips.in_content and found.slots <= 2 and self.bus.settled
 
     def judge_timing(self, found):
@@ -139,6 +140,7 @@ class Track:
     def claim_slot(self, found):
         now_us = self.bus.now_us
         self.owed, self.miss = min(found.slots - 1, 64), abs(found.error)
+        self.holes = 8 if found.slots > 1 else self.holes
         if self.adapt and found.slots == 1:
             self.trim = max(-127, min(127, self.trim + (found.error > 0) - (found.error < 0)))
         if abs(found.error) <= self.profile.jitter_us:
@@ -152,6 +154,8 @@ class Track:
 
     def contest(self, found):
         self.haste = 0
+        if self.holes:
+            self.suspicion.evidence, self.holes = max(self.suspicion.evidence - 48, 0), 0
         if self.claim == "won" and self.closed and abs(found.error) > self.profile.period_us // 4:
             self.rogue = digest(found.payload)
         if not self.wins_slot(found):
@@ -185,7 +189,8 @@ class Track:
                 bus.stirs_us = [*bus.stirs_us[1:], bus.now_us]
             self.stirred_us = bus.now_us
         self.follow_latch(found)
-        if found.trips.counter and (self.oddness < 2 or self.closed) and not self.excused:
+        was_excused = (self.oddness >= 2) != self.closed or self.claim == "won"
+        if found.trips.counter and not was_excused and not self.excused:
             found.object(Reason.COUNTER)
         self.oddness = found.trips.oddness
 

@@ -13,6 +13,7 @@ from canwarden.model import Model
 
 _STRANGER_HASH = 0x9E3779B1  # CW_MIXER
 _TOGETHER_S = 1.0  # alarms that start this close have one cause
+_LONGEST_WAIT_US = 90 * US_PER_S  # for a silence to raise its alarm
 _CROWD = 4  # from this many IDs on, alarms with one cause are told as one
 
 
@@ -41,7 +42,7 @@ def collect_alarms(model: Model, capture: Capture, verdicts: Verdicts) -> list[A
     seconds = (capture.t_us[rows] - capture.t_us[:1]) / US_PER_S
     alarms = [_alarm(model, events[run], seconds[run]) for run in _runs(events)]
     alarms.sort(key=lambda alarm: alarm.start_s)
-    return [_with_span(alarm) for alarm in _merge_crowds(alarms)]
+    return [_with_span(alarm, capture) for alarm in _merge_crowds(alarms)]
 
 
 def _runs(events: Verdicts) -> Iterator[NDArray[np.intp]]:
@@ -85,10 +86,19 @@ def _merge_crowds(alarms: list[Alarm]) -> list[Alarm]:
     return sorted(merged, key=lambda alarm: alarm.start_s)
 
 
-def _with_span(alarm: Alarm) -> Alarm:
+def _with_span(alarm: Alarm, capture: Capture) -> Alarm:
     words = alarm.reason
-    if (seconds := round(alarm.end_s - alarm.start_s, 1)) > 0:
+    start_s = _last_heard_s(alarm, capture) if alarm.cause == Reason.SILENT else alarm.start_s
+    if (seconds := round(alarm.end_s - start_s, 1)) > 0:
         words += f" for {seconds} s"
     if count := len(alarm.other_ids):
         words += f", and likewise {count} other {'ID' if count == 1 else 'IDs'}"
     return replace(alarm, reason=words)
+
+
+def _last_heard_s(alarm: Alarm, capture: Capture) -> float:
+    """A silence began well before it could be noticed."""
+    raised_us = int(capture.t_us[0]) + round(alarm.start_s * US_PER_S)
+    first, last = np.searchsorted(capture.t_us, [raised_us - _LONGEST_WAIT_US, raised_us])
+    heard_us = capture.t_us[first:last][capture.ids[first:last] == alarm.can_id]
+    return int(heard_us[-1] - capture.t_us[0]) / US_PER_S if heard_us.size else alarm.start_s

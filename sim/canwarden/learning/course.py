@@ -13,6 +13,7 @@ from canwarden.files import StrPath
 from canwarden.learning.fitting import Cost, fit_budget, fit_chip
 from canwarden.learning.history import sort_traffic
 from canwarden.learning.learner import Learner
+from canwarden.learning.naming import dbc_fields
 from canwarden.model import Model, ScorerKind
 from canwarden.progress import progress
 
@@ -57,7 +58,9 @@ def learn(
 ) -> Model:
     """Learn a detector from clean traffic. Checks that do not fit the chip are dropped, with a notice."""
     captures = [captures] if isinstance(captures, Capture) else captures
-    model, dropped = fit_chip(Learner(captures, fields=_dbc_fields(dbc), seed=seed).model(**options))
+    model, dropped = fit_chip(
+        Learner(captures, fields=dbc_fields(dbc, captures) if dbc else {}, seed=seed).model(**options)
+    )
     if dropped:
         log.warning("dropped %d checks that do not fit the chip: %s", len(dropped), "; ".join(dropped))
     return model
@@ -72,7 +75,7 @@ def run_course(
     **options: Unpack[Options],
 ) -> Course:
     """`learn`, with all that is needed to tell users what they got. A budget is a limit and its measure."""
-    fields = _dbc_fields(dbc)
+    fields = dbc_fields(dbc, captures) if dbc else {}
     with progress("learning", total=4) as advance:
         learner = Learner(captures, fields=fields, seed=seed)
         advance(1)
@@ -97,11 +100,3 @@ def _trial(capture: Capture, fields: Mapping[int, Sequence[Field]], baseline: bo
         return None
     alarms = Detector(rules, baseline=baseline).scan(unseen).alarms
     return Trial(sort_traffic(unseen).seconds, alarms)
-
-
-def _dbc_fields(dbc: StrPath | None) -> dict[int, tuple[Field, ...]]:
-    if dbc is None:
-        return {}
-    from canwarden.fields.dbc import read_dbc
-
-    return {can_id: message.fields for can_id, message in read_dbc(dbc).items()}

@@ -31,7 +31,7 @@ class Examples:
 
 
 def feature_probe(model: Model) -> Detector:
-    """A detector that computes every feature of every frame. Features do not depend on the scorer."""
+    """A detector that computes every feature of every frame, and flags none."""
     tree: Tree = 0
     for feature in FEATURES:
         tree = Split(feature, 255, then=0, otherwise=tree)
