@@ -10,7 +10,9 @@ from canwarden.capture import EXTENDED, read, write
 from canwarden.fields.dbc import read_dbc
 from canwarden.signals import examples, find_signals, load_classifier, training
 from canwarden.signals.classifier import SHIPPED
-from canwarden.signals.labels import agreement, find_references
+from canwarden.signals.distance import is_wrapping_total
+from canwarden.signals.labels import KINDS, agreement, find_references
+from canwarden.signals.naming import name_traces
 from canwarden.signals.traces import readings, trace_fields
 
 
@@ -78,6 +80,31 @@ def test_a_missing_kind_is_not_invented(drive):
     found = find_signals([drive[~np.isin(drive.ids, [*steering_ids, 0x0C4, 0x164, 0x310])]])
     assert {"steering", "odometer"}.isdisjoint(signal.kind for signal in found.named)
     assert len(found.advice) == 2
+
+
+def test_steering_that_the_classifier_overlooks_is_found_by_the_wheels(found):
+    traces = trace_fields(found.timeline, found.layouts)
+    opinion = load_classifier().classify(traces)
+    opinion.chances[:, KINDS.index("steering")] = 0
+    named = [signal for signal in name_traces(traces, opinion) if signal.kind == "steering"]
+    assert {quantity(signal) for signal in named} == {"steering_deg"}
+    assert named[0].confidence <= 0.3
+
+
+def test_a_total_wraps_and_a_pedal_does_not():
+    assert is_wrapping_total(np.arange(0.0, 200, 3) % 64, 6)
+    assert not is_wrapping_total(np.append(np.arange(64.0), 0), 6)
+    assert not is_wrapping_total(np.tile([0.0, 9, 20, 40, 63, 50, 10], 5), 6)
+
+
+def test_a_distance_counter_is_no_pedal(shared_data):
+    found = find_signals([read(log) for log in sorted((shared_data / "vehicles/scion_xb").glob("*.gz"))])
+    assert {signal.can_id for signal in found.named if signal.kind == "pedal"} == {0x2C1}
+
+
+def test_a_displays_whole_miles_are_no_wheels(shared_data):
+    found = find_signals([read(shared_data / "vehicles/honda_civic_8th/vsslog.log.gz")])
+    assert {signal.kind for signal in found.named if signal.can_id == 0x309} == {"speed"}
 
 
 def test_not_available_is_replaced_by_the_last_reading():

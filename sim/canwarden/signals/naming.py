@@ -13,9 +13,9 @@ from canwarden.fields import Field, Layout, find_layouts
 from canwarden.files import StrPath, write_atomically
 from canwarden.signals.classifier import Classifier, Opinion, load_classifier
 from canwarden.signals.dbc import format_dbc, start_bit
-from canwarden.signals.distance import find_distances
+from canwarden.signals.distance import find_distances, is_wrapping_total
 from canwarden.signals.labels import KINDS
-from canwarden.signals.relations import COPY_R, twins
+from canwarden.signals.relations import COPY_R, relations_to_speed, twins
 from canwarden.signals.traces import Series, Timeline, Traces, join_captures, trace_fields
 
 NAMES = {
@@ -32,6 +32,9 @@ MIN_CHANCE_DRIVING = 0.05  # on a drive nearly every kind moves, so even a weak 
 MIN_CHANCE_OTHERWISE = 0.5
 MIN_CHANCE_OF_COPY = 0.25
 SAME_SPEED_R = 0.995  # a field this close to the wheels is the vehicle's speed, without a display's lag
+STEERS_WHEELS_R = 0.95  # torque times speed explains the wheels' slip too, but less well than this
+STEERS_WHEELS_CHANCE = 0.3  # enough to be named on a drive, and low, as the classifier disagrees
+MIN_WHEEL_BITS = 9  # brakes need a finer speed than a byte holds; coarser twins are a display's
 
 _TO_RECORD = "a minute of driving, with a stop, a few gear changes and a turn each way"
 _HOW_TO_MOVE = {
@@ -112,10 +115,13 @@ def name_traces(traces: Traces, opinion: Opinion) -> list[NamedSignal]:
     """For each kind in turn, the best trace that is still free, and then its copies."""
     full_drive = opinion.driving and traces.timeline.seconds >= ENOUGH_S
     named: list[NamedSignal] = []
-    free = np.ones(len(traces), dtype=bool)
+    widths = (field.width for _, field in traces.places)
+    free = ~np.fromiter(map(is_wrapping_total, traces.values, widths), bool)
     for kind, all_chances in zip(KINDS, opinion.chances.T, strict=False):
         chances = all_chances * free
         least = MIN_CHANCE_DRIVING if full_drive or kind == "speed" else MIN_CHANCE_OTHERWISE
+        if kind == "steering" and full_drive and chances.max() < least:
+            chances = STEERS_WHEELS_CHANCE * (_steers_wheels(traces, opinion) & free)
         if chances.max(initial=0) < least or (kind == "speed" and not opinion.driving):
             continue
         best = int(chances.argmax())
@@ -132,9 +138,16 @@ def name_traces(traces: Traces, opinion: Opinion) -> list[NamedSignal]:
     return named
 
 
+def _steers_wheels(traces: Traces, opinion: Opinion) -> NDArray[np.bool_]:
+    """In a turn the wheels differ by steering times speed, on any car. Yaw fits better without the speed."""
+    fits = relations_to_speed(traces, int(opinion.chances[:, KINDS.index("speed")].argmax()))
+    return (fits["steers_wheels"] >= STEERS_WHEELS_R) & (fits["steers_wheels_gain"] > 0)
+
+
 def _speed_and_wheels(traces: Traces, rows: list[int], chances: Series) -> dict[str, list[int]]:
     """Wheels come in twins. Speed is the finest other field that keeps up with the best, or a wheel."""
-    is_wheel = np.asarray(twins(traces)[:, rows].any(axis=1))
+    is_fine = np.array([field.width >= MIN_WHEEL_BITS for _, field in traces.places])
+    is_wheel = np.asarray(twins(traces)[:, rows].any(axis=1) & is_fine)
     best = rows[0]
     close = [row for row in rows if row == best or traces.likeness[best, row] >= SAME_SPEED_R]
     plain = [row for row in close if not is_wheel[row] and chances[row] >= chances[best] / 2]
