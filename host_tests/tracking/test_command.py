@@ -99,6 +99,7 @@ def test_rows_that_lack_a_value_are_counted(track):
         (["1,s1,east,1,1"], SENSORS, "line 2: x is 'east'"),
         (["1,s1,0,1,-1"], SENSORS, "line 2: the radius is negative"),
         (["01/02/2024,s1,0,1,1"], SENSORS, "line 2: time is '01/02/2024'"),
+        (["05/06/2024 14:00,s1,0,1,1"], SENSORS, "not an ISO date like 2024-05-31"),
         (["2024-01-02,s1,0,1,1", "7,s1,0,1,1"], SENSORS, "line 3: time is '7', which is not an ISO date"),
         (["1,s1,0,1,"], SENSORS, "1 row(s) lack a value"),
         (["1,s1,0,1000,1"], SENSORS, "unit of length"),

@@ -92,7 +92,8 @@ class ReadingsFile:
         if self._has_dates is None:
             first = next(filter(None, batch.codes("time")[0]), "")
             date = _date(first) if "-" in first else None  # 20240101 is a number
-            self._has_dates, self._zone = date is not None, date.tzinfo if date else None
+            self._has_dates = date is not None or ":" in first or "/" in first
+            self._zone = date.tzinfo if date else None
         if not self._has_dates:
             return batch.numbers("time", empty=np.nan)
         texts, codes = batch.codes("time")
@@ -101,7 +102,7 @@ class ReadingsFile:
             if date := _date(text):
                 seconds[code] = date.replace(tzinfo=date.tzinfo or self._zone or UTC).timestamp()
             elif text.casefold() not in _NO_NAMES:
-                problem = f"time is {text!r}, which is not an ISO date like those before it"
+                problem = f"time is {text!r}, which is not an ISO date like 2024-05-31 14:02:07"
                 raise batch.error(int(np.argmax(codes == code)), problem)
         return seconds[codes]
 
