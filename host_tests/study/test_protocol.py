@@ -50,7 +50,7 @@ def entries_of(folder, text):
 @pytest.mark.parametrize("role", ["test", "validation"])
 def test_a_split_that_leaks_is_refused(folder, other, why, role):
     rest = f"{role} = [{other}]" + ("" if role == "test" else '\ntest = ["c.log"]')
-    with pytest.raises(InputError, match=f"the split leaks: a and .* {why}"):
+    with pytest.raises(InputError, match=f"the split leaks: a.log and .* {why}"):
         entries_of(folder, f'train = [{{ path = "a.log", recording = "monday" }}]\n{rest}')
 
 

@@ -97,9 +97,6 @@ def _draw_checksums(axes: Axes, scan: Scan, rows: NDArray[np.intp], profile: Pro
 
 
 def _draw_signal(axes: Axes, scan: Scan, rows: NDArray[np.intp], profile: Profile, alarm: Alarm) -> None:
-    if not profile.signals:  # what jumped was a flag or a code
-        _draw_gaps(axes, scan, rows, profile, alarm)
-        return
     signal = profile.signals[alarm.check]
     values = signal.field.read(scan.capture.payloads[rows])
     _draw_frames(axes, scan, rows, values)

@@ -71,7 +71,7 @@ def add_alarms(page: Page, scan: Scan) -> None:
 
 
 def _lane_name(alarm: Alarm) -> str:
-    return f"{alarm.arbitration_id} and more" if alarm.other_ids else alarm.arbitration_id
+    return f"{alarm.arbitration_id} etc." if alarm.other_ids else alarm.arbitration_id
 
 
 def _lanes(alarms: Sequence[Alarm]) -> dict[str, list[Alarm]]:

@@ -42,7 +42,7 @@ def group_recordings(listed: Sequence[tuple[Role, Survey]]) -> list[Entry]:
     for first, second, why in _related([survey for _, survey in listed]):
         one, other = sources[first], sources[second]
         roles = listed[first][0], listed[second][0]
-        leak = f"the split leaks: {one.name} and {other.name} {why}, but"
+        leak = f"the split leaks: {one.file_name} and {other.file_name} {why}, but"
         if roles[0] != roles[1]:
             raise InputError(f"{leak} one is under `{roles[0]}` and one under `{roles[1]}`")
         if roles[0] == "cross_validation" and one.recording and other.recording not in ("", one.recording):

@@ -50,14 +50,14 @@ def _survey(design: Design, runner: Runner) -> list[Entry]:
     """Never cached: reading a capture is the only way to know that it has not changed."""
     listed = [(role, source) for role in ROLES for source in design.sources(role)]
     surveys = runner.workers.map(survey, [source for _, source in listed], "Reading captures")
+    if all(isinstance(result, InputError) for result in surveys):
+        raise InputError(f"no capture can be read; --data names their folder. The first: {surveys[0]}")
     readable = []
     for (role, _), result in zip(listed, surveys, strict=True):
         if isinstance(result, InputError):
             runner.fail(f"Left out: {result}")
         else:
             readable.append((role, result))
-    if not readable:
-        raise InputError(f"no capture can be read; --data names their folder. The first: {surveys[0]}")
     return group_recordings(readable)
 
 

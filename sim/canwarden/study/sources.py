@@ -53,6 +53,10 @@ class Source(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
         return f"{self.digest} {self.part} {self.inject} {self.seed}"
 
     @property
+    def file_name(self) -> str:
+        return Path(self.path).name or self.stem
+
+    @property
     def stem(self) -> str:
         return Path(Path(self.path).name.removesuffix(".gz")).stem if self.path else f"drive {self.drive}"
 

@@ -52,10 +52,11 @@ def _overall(page: Page, results: Results) -> None:
     page.table(
         ["model", "mean F1", "worst F1", "mean F1 by window", "attacks alarmed", *FALSE_ALARM_COLUMNS],
         rows,
-        f"Each model on all {results.summary(DEFAULT).attacks:,} attacks; means are over captures. “By "
-        "window” also counts the target's genuine frames during an attack, as some papers do. False alarms "
-        f"are from {span(results.false_alarms(DEFAULT).hours)} of traffic, with an exact {CONFIDENCE:.0%} "
-        "Poisson interval.",
+        f"Each model on all {results.summary(DEFAULT).attacks:,} attacks; means are over the captures that "
+        "have attack frames, which a suspension lacks. “By window” also counts the target's genuine frames "
+        "during an attack, as some papers do. False alarms are from "
+        f"{span(results.false_alarms(DEFAULT).hours)} of traffic, with an exact {CONFIDENCE:.0%} Poisson "
+        "interval.",
         "models",
     )
 

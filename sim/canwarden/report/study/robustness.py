@@ -6,7 +6,7 @@ from matplotlib.ticker import PercentFormatter
 
 from canwarden.report.figures import BLUE, GREY, legend_above
 from canwarden.report.page import Page
-from canwarden.report.study.words import COLOURS, FALSE_ALARM_COLUMNS, false_alarm_cells, span
+from canwarden.report.study.words import COLOURS, FALSE_ALARM_COLUMNS, counted, false_alarm_cells, span
 from canwarden.study.candidates import BASELINE, DEFAULT
 from canwarden.study.metrics import CONFIDENCE
 from canwarden.study.results import Results, share_alarmed
@@ -111,13 +111,16 @@ def _masquerades(page: Page, results: Results) -> None:
             ("median latency (ms)", ",.0f"),
         ],
         rows,
-        f"Masquerades alarmed, offline, by models that raise {alarms.per_hour:.1f} false alarms an hour.",
+        f"Masquerades alarmed, offline, by models that raised "
+        f"{counted(alarms.count, 'false alarm')} in {span(alarms.hours)}.",
         "masquerades",
     )
 
 
 def _training(page: Page, results: Results) -> None:
     page.subheading("Minutes of training")
+    if len({entry.recording for entry in results.entries}) < len(results.entries):
+        page.text("Each capture's minutes count, even where two captures share a recording's traffic.")
     caption = (
         "The default model, offline, learned from only the start of its training captures; the last point "
         f"uses all of them. Dashed: the timing rule with all training. Bars: {CONFIDENCE:.0%} intervals."

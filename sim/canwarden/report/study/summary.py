@@ -53,8 +53,8 @@ def _catches(results: Results) -> str:
     return (
         f"What does it catch that the timing rule misses? {counted(gained.total(), 'attack')} of "
         f"{results.summary(DEFAULT).attacks:,}{kinds}. The timing rule alarms on {lost.total():,} that it "
-        f"misses. They raise {results.false_alarms(DEFAULT).count:,} and "
-        f"{results.false_alarms(BASELINE).count:,} false alarms."
+        f"misses. False alarms: {results.false_alarms(DEFAULT).count:,}, against the rule's "
+        f"{results.false_alarms(BASELINE).count:,}."
     )
 
 

@@ -74,9 +74,9 @@ def _full_load(page: Page, results: Results) -> None:
             ("CPU margin", ".1%"),
         ],
         rows,
-        f"Frames back to back at {results.design.bitrate // 1000} kbit/s, emulated, for the worst fold. "
-        f"Frames without data come twice as often. The margin is what is left at {MARGIN} times the "
-        "modelled cycles.",
+        f"Frames back to back at {results.design.bitrate // 1000} kbit/s, emulated. Counts are over all "
+        "folds, and the rest is the worst. Frames without data come twice as often. The margin is what is "
+        f"left at {MARGIN} times the modelled cycles.",
         "full-load",
     )
 
