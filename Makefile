@@ -23,7 +23,7 @@ lint: $(VENV)/has-test $(VENV)/has-lint
 
 # `make bench TOPICS=reading` runs one of tools/bench.
 TOPICS ?= $(basename $(notdir $(wildcard tools/bench/[a-z]*.py)))
-bench: $(VENV)/has-test $(VENV)/has-bench
+bench: $(VENV)/has-bench
 	for topic in $(TOPICS); do $(BIN)/python tools/bench/$$topic.py || exit; done
 
 clean:
