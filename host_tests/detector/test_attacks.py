@@ -86,7 +86,7 @@ def test_an_id_that_stops_is_missed_but_a_vehicle_that_stops_is_not(detector, dr
     late = drive.seconds > 10
     (alarm,) = detector.scan(drive[~(late & (drive.ids == 0x2F0))]).alarms
     assert (alarm.can_id, alarm.cause) == (0x2F0, Reason.SILENT)
-    assert alarm.reason.startswith(("0x2F0 has fallen silent for 9.", "0x2F0 has been silent for 10."))
+    assert alarm.reason.startswith(("0x2F0 has fallen silent for 9.", "0x2F0 has fallen silent for 10."))
     assert 10.5 < alarm.start_s < 11.6
     assert detector.scan(drive[~(late & (drive.ids < 0x400))]).alarms == []
 

@@ -24,7 +24,7 @@ def look_like_steps(t_us: NDArray[np.int64]) -> bool:
     if len(sample) < 3 or not 0 < np.sort(sample)[len(sample) // 2] < _MAX_STEP_US:
         return False
     changes = np.diff(sample[1:])
-    return bool((changes < 0).mean() > 0.2 or (not changes.any() and sample[0] == 0))
+    return bool(0.2 < (changes < 0).mean() < 0.8 or (not changes.any() and sample[0] == 0))
 
 
 def in_order_of_time(capture: Capture) -> tuple[Capture, NDArray[np.intp]]:

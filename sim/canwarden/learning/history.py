@@ -12,7 +12,7 @@ from canwarden.capture import US_PER_S, Capture
 GRACE_US = US_PER_S  # CW_GRACE_US
 _BETWEEN_CAPTURES_US = 30 * US_PER_S  # longer than any bus silence limit
 _MIN_BUS_SILENCE_US = 500_000  # a shorter pause is a stalled logger or a jammed bus, and earns no grace
-_MAX_BUS_SILENCE_US = 5 * US_PER_S
+MAX_BUS_SILENCE_US = 5 * US_PER_S
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +79,7 @@ def end_to_end(captures: Sequence[Capture]) -> Capture:
 def sort_traffic(capture: Capture) -> Traffic:
     gaps = np.diff(capture.t_us)
     usual_pause = np.quantile(gaps, 0.99) if gaps.size else 0
-    silence_us = int(np.clip(4 * usual_pause, _MIN_BUS_SILENCE_US, _MAX_BUS_SILENCE_US))
+    silence_us = int(np.clip(4 * usual_pause, _MIN_BUS_SILENCE_US, MAX_BUS_SILENCE_US))
     breaks = np.flatnonzero(gaps > silence_us)
     starts_us = capture.t_us[np.append(0, breaks + 1)]
     histories = {}

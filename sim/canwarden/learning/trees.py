@@ -20,21 +20,27 @@ _DOUBT_FEATURES: tuple[Feature, ...] = (
     "calm_change",
     "step",
 )
-_FALSE_FLAG_COST = 100  # attacks fill half of the examples, and hardly any of a real drive
+_FALSE_FLAG_COST = 1000  # the examples are full of attacks, and come from one logger; a real drive is neither
 
 
 def fit_second_opinion(examples: Examples, depth: int, seed: int) -> Tree:
     """A tree for the frames that break no rule but look odd. It must be sure, since most such are clean."""
     doubtful = examples[examples.features[:, FEATURES.index("doubtful")] > 0]
     weights = doubtful.weights * np.where(doubtful.labels, 1, _FALSE_FLAG_COST)
-    return fit_trees(Examples(doubtful.features, doubtful.labels, weights), _DOUBT_FEATURES, 1, depth, seed)[
-        0
-    ]
+    return fit_trees(
+        Examples(doubtful.features, doubtful.labels, weights),
+        _DOUBT_FEATURES,
+        1,
+        depth,
+        seed,
+        doubt=_FALSE_FLAG_COST,
+    )[0]
 
 
 def fit_trees(
-    examples: Examples, inputs: Sequence[Feature], count: int, depth: int, seed: int
+    examples: Examples, inputs: Sequence[Feature], count: int, depth: int, seed: int, doubt: float = 0
 ) -> tuple[Tree, ...]:
+    """`doubt` is the weight of clean frames that each leaf is taken to have missed by chance."""
     from sklearn.ensemble import RandomForestClassifier
 
     if not examples.labels.any() or examples.labels.all():
@@ -49,15 +55,15 @@ def fit_trees(
     )
     columns = [FEATURES.index(feature) for feature in inputs]
     forest.fit(examples.features[:, columns], examples.labels, sample_weight=examples.weights)
-    return tuple(_export(estimator.tree_, 0, inputs) for estimator in forest.estimators_)
+    return tuple(_export(estimator.tree_, 0, inputs, doubt) for estimator in forest.estimators_)
 
 
-def _export(fitted: Any, node: int, inputs: Sequence[Feature]) -> Tree:
+def _export(fitted: Any, node: int, inputs: Sequence[Feature], doubt: float) -> Tree:
     left, right = fitted.children_left[node], fitted.children_right[node]
     if left < 0:
-        clean, attack = fitted.value[node, 0]
-        return round(255 * float(attack / (clean + attack)))
-    then, otherwise = _export(fitted, left, inputs), _export(fitted, right, inputs)
+        clean, attack = fitted.value[node, 0] * fitted.weighted_n_node_samples[node]
+        return round(255 * float(attack / (clean + attack + doubt)))
+    then, otherwise = _export(fitted, left, inputs, doubt), _export(fitted, right, inputs, doubt)
     if then == otherwise:
         return then
     # On integers, `x <= 0.5` is `x <= 0`.
