@@ -78,8 +78,11 @@ def _synthetic(clean: Capture, layouts: Mapping[int, Layout], seed: int) -> list
 
 def _table(probe: Detector, capture: Capture) -> NDArray[np.uint8]:
     """A row of 16 bytes for each frame: its features, and its label last."""
+    features = probe.scan(capture, features=True).features
+    assert features is not None
+    assert capture.labels is not None
     table = np.zeros((len(capture), 16), np.uint8)
-    table[:, : len(FEATURES)] = probe.scan(capture, features=True).features
+    table[:, : len(FEATURES)] = features
     table[:, -1] = capture.labels
     return table
 
