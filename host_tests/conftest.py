@@ -7,6 +7,7 @@ from hypothesis import settings
 
 from canwarden import traffic
 from canwarden.cli._main import main
+from canwarden.codegen.firmware import build
 from canwarden.learning import learn
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
@@ -57,6 +58,11 @@ def cli(capsys):
 def model():
     """The default detector for the built-in vehicle."""
     return learn([traffic.drive(120, seed=1)])
+
+
+@pytest.fixture(scope="session")
+def image(model):
+    return build(model)
 
 
 @pytest.fixture(scope="session")

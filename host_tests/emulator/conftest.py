@@ -3,7 +3,6 @@ import io
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from canwarden.codegen.firmware import build
 from canwarden.codegen.toolchain import compile_cached
 from canwarden.emulator import Board
 from canwarden.emulator.machine import Machine
@@ -31,11 +30,6 @@ start: {main}
     b 1b
     .ltorg
 """
-
-
-@pytest.fixture(scope="session")
-def image(model):
-    return build(model)
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 import pytest
 
 from canwarden.codegen import firmware
-from host_tests.kit.conftest import bench, image  # noqa: F401
+from host_tests.kit.conftest import bench  # noqa: F401
 
 OBEDIENT_CORE = """
 #include "cw_model.h"

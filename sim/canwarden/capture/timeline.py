@@ -76,11 +76,11 @@ def _mend_clock(capture: Capture) -> Capture:
     return replace(capture, t_us=np.cumsum(np.concatenate((capture.t_us[:1], steps_us))))
 
 
-def join(captures: Sequence[Capture], name: str) -> Capture:
+def join(captures: Sequence[Capture], name: str, seam_us: int = SEAM_US) -> Capture:
     """Recordings end to end, with a silence between them."""
-    times, end_us = [], int(captures[0].t_us[0]) - SEAM_US
+    times, end_us = [], int(captures[0].t_us[0]) - seam_us
     for capture in captures:
-        times.append(capture.t_us + (end_us + SEAM_US - capture.t_us[0]))
+        times.append(capture.t_us + (end_us + seam_us - capture.t_us[0]))
         end_us = int(times[-1][-1])
     labels = [np.zeros(len(each), bool) if each.labels is None else each.labels for each in captures]
     return Capture(

@@ -1,13 +1,14 @@
 """The training traffic, sorted by ID."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from canwarden.capture import US_PER_S, Capture
+from canwarden.capture.timeline import join
 
 GRACE_US = US_PER_S  # CW_GRACE_US
 _BETWEEN_CAPTURES_US = 30 * US_PER_S  # longer than any bus silence limit
@@ -64,16 +65,9 @@ class Traffic:
 
 def end_to_end(captures: Sequence[Capture]) -> Capture:
     """One capture in which a long silence parts the recordings, so that the core wakes anew for each."""
-    starts = np.cumsum([0] + [c.t_us[-1] - c.t_us[0] + _BETWEEN_CAPTURES_US for c in captures[:-1]])
-    return replace(
-        captures[0],
-        t_us=np.concatenate([c.t_us - c.t_us[0] + start for c, start in zip(captures, starts, strict=True)]),
-        ids=np.concatenate([c.ids for c in captures]),
-        lengths=np.concatenate([c.lengths for c in captures]),
-        payloads=np.concatenate([c.payloads for c in captures]),
-        remote=np.concatenate([c.remote for c in captures]),
-        labels=np.concatenate([np.zeros(len(c), bool) if c.labels is None else c.labels for c in captures]),
-    )
+    whole = join(captures, captures[0].name, seam_us=_BETWEEN_CAPTURES_US)
+    whole.t_us[:] -= whole.t_us[0]  # so that a model does not depend on when its logs were recorded
+    return whole
 
 
 def sort_traffic(capture: Capture) -> Traffic:
